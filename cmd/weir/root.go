@@ -1,0 +1,64 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"weir/internal/config"
+	"weir/internal/version"
+)
+
+const maxWorkers = 1024
+
+// globals are the flags that every command takes.
+type globals struct {
+	workers int
+	json    bool
+}
+
+func newRoot() *cobra.Command {
+	g := &globals{}
+	root := &cobra.Command{
+		Use:   "weir",
+		Short: "Turn packets into labeled datasets, models and DDoS verdicts",
+		Example: `  weir demo
+  weir extract capture.pcap -o dataset --labels schedule.csv
+  weir train dataset -o model.onnx
+  weir detect capture.pcap --model model.onnx`,
+		Version:       version.Number,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := config.Apply(cmd); err != nil {
+				return err
+			}
+			if g.workers < 1 || g.workers > maxWorkers {
+				return fmt.Errorf("--workers is %d, and must be between 1 and %d", g.workers, maxWorkers)
+			}
+			return nil
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.String(config.Flag, "", "YAML `file` of flag values; WEIR_* variables and flags override it")
+	flags.IntVar(&g.workers, "workers", runtime.GOMAXPROCS(0), "threads of work; results do not depend on it")
+	flags.BoolVar(&g.json, "json", false, "print the summary as JSON")
+	for _, command := range []func(*globals) *cobra.Command{
+		// One a line, by name.
+	} {
+		root.AddCommand(command(g))
+	}
+	return root
+}
+
+// summarize ends a command: with value as JSON on stdout under --json, and
+// otherwise with text on stderr.
+func (g *globals) summarize(cmd *cobra.Command, value any, text string) error {
+	if g.json {
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(value)
+	}
+	_, err := fmt.Fprintln(cmd.ErrOrStderr(), text)
+	return err
+}
