@@ -1,0 +1,125 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// maxBuffered bounds the bytes that wait for the broker. Sending blocks beyond it.
+const maxBuffered = 16 << 20
+
+// A Producer writes to one topic. Each message is stored once and in order, on
+// all replicas in sync, or else the producer fails: it then takes nothing more,
+// and all its methods say why. It is safe for concurrent use.
+type Producer struct {
+	client     client
+	partitions int
+	ctx        context.Context // done once the producer has failed
+	fail       context.CancelCauseFunc
+
+	mu      sync.Mutex
+	pending int
+	settled sync.Cond // nothing is pending, or the producer has failed
+	// watchdog runs while messages are pending, and each answer rewinds it. The
+	// client's own delivery timeout would also fire on a link that is merely
+	// slow, and never for a message in flight.
+	watchdog *time.Timer
+}
+
+// NewProducer connects, and creates the topic unless it exists. The producer
+// outlives ctx, so that an interrupted program can still flush it.
+func NewProducer(ctx context.Context, at Location) (*Producer, error) {
+	// The client's defaults are idempotent writes, acks from all replicas in
+	// sync, and retries without end.
+	c, err := connect(ctx, at,
+		kgo.DefaultProduceTopic(at.Topic),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(codecs[at.Compression]),
+		kgo.ProducerLinger(0),
+		kgo.MaxBufferedBytes(maxBuffered),
+		kgo.UnknownTopicRetries(int(at.Timeout/retryPause/2)), // a new topic takes a while to reach every broker
+		kgo.StopProducerOnDataLossDetected(),
+	)
+	if err != nil {
+		return nil, err
+	}
+	p := &Producer{client: c}
+	if p.partitions, err = c.ensure(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	p.ctx, p.fail = context.WithCancelCause(context.WithoutCancel(ctx))
+	p.watchdog = time.AfterFunc(at.Timeout, func() { p.fail(c.away()) })
+	p.watchdog.Stop()
+	p.settled.L = &p.mu
+	context.AfterFunc(p.ctx, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.settled.Broadcast()
+	})
+	return p, nil
+}
+
+// Partitions counts the topic's partitions.
+func (p *Producer) Partitions() int { return p.partitions }
+
+// Send queues a message, and keeps key and value. Messages with equal keys
+// share a partition. An error may be that of an earlier message.
+func (p *Producer) Send(key, value []byte) error {
+	partition := crc32.ChecksumIEEE(key) % uint32(p.partitions)
+	return p.Produce(&kgo.Record{Key: key, Value: value, Partition: int32(partition)}, nil)
+}
+
+// Produce is Send for a record that names its partition. If stored is not nil,
+// it is called once the broker has the record.
+func (p *Producer) Produce(record *kgo.Record, stored func()) error {
+	if err := p.Err(); err != nil {
+		return err
+	}
+	p.count(+1)
+	p.client.Produce(p.ctx, record, func(_ *kgo.Record, err error) {
+		if err != nil {
+			p.fail(fmt.Errorf("%s: a message was not stored: %w", p.client.at, err))
+		} else if stored != nil {
+			stored()
+		}
+		p.count(-1)
+	})
+	return p.Err()
+}
+
+func (p *Producer) count(change int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch p.pending += change; {
+	case p.pending == 0:
+		p.watchdog.Stop()
+		p.settled.Broadcast()
+	case p.pending == 1 || change < 0:
+		p.watchdog.Reset(p.client.at.Timeout)
+	}
+}
+
+// Err says why the producer has failed, or is nil.
+func (p *Producer) Err() error { return context.Cause(p.ctx) }
+
+// Flush waits until the broker has every message.
+func (p *Producer) Flush() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.pending > 0 && p.Err() == nil {
+		p.settled.Wait()
+	}
+	return p.Err()
+}
+
+// Close flushes and disconnects. A nil error means that nothing was lost.
+func (p *Producer) Close() error {
+	defer p.client.Close()
+	return p.Flush()
+}
