@@ -10,13 +10,13 @@ import (
 // Step is the distance between ticks. Steps are aligned to the Unix epoch.
 const Step = 100 * time.Millisecond
 
-// MaxLag is how far behind the open step a timestamp is still believed.
+// MaxLag is how far from the open step a timestamp is still believed.
 const MaxLag = 2 * time.Second
 
 // A Record is one captured frame.
 type Record struct {
 	Data []byte // the captured bytes
-	Time int64  // Unix nanoseconds, as the capture has it
+	Time int64  // Unix nanoseconds, as the capture has it; never negative
 	Wire uint32 // the frame's length before slicing
 	Link Link
 }

@@ -22,7 +22,7 @@ type Input struct {
 // Disorder counts what a clock found wrong with the timestamps.
 type Disorder struct {
 	Reordered int64 `json:"reordered"` // put back in order
-	Late      int64 `json:"late"`      // too late for that, and joined to the open step
+	Late      int64 `json:"late"`      // too far off for that, and joined to the open step
 	Wild      int64 `json:"wild"`      // far from their neighbours, and given the clock's time
 	Restarts  int64 `json:"restarts"`  // sustained jumps back
 }

@@ -62,6 +62,8 @@ const (
 	NoTransport          // the transport header is absent, sliced off or malformed
 	DNS                  // a DNS message over UDP
 	DNSResponse
+	Wild     // its timestamp was not believed, and Time is the start of its step
+	cutToFit // an inner packet that goes on in its tunnel's later fragments
 )
 
 // A Header is what Weir keeps of one IP packet.

@@ -1,0 +1,109 @@
+package packet
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"weir/capture"
+)
+
+// A Skip is the reason why a record gave no header.
+type Skip uint8
+
+// The reasons. Used is none.
+const (
+	Used Skip = iota
+	NotIP
+	Truncated
+	Malformed
+	UnsupportedLink
+	Skips // the number of values
+)
+
+func (s Skip) String() string {
+	return [...]string{"used", "not_ip", "truncated_header", "malformed_ip", "unsupported_link"}[s]
+}
+
+// MaxTunnels is how many tunnels within each other are opened.
+const MaxTunnels = 8
+
+var be = binary.BigEndian
+
+// Decode appends the header of rec, or for a tunnelled packet the outermost and
+// then the innermost one. It allocates only to grow headers.
+func Decode(headers []Header, rec *capture.Record) ([]Header, Skip) {
+	n := len(headers)
+	if cap(headers)-n < 2 {
+		headers = slices.Grow(headers, 2)
+	}
+	h := &headers[:n+1][n]
+	payload, skip := h.record(rec)
+	if skip != Used {
+		return headers, skip
+	}
+	h.Lane = Lane(h.Src, h.Dst)
+	if h.Protocol != TCP && h.mayTunnel() && h.innermost(payload, sliced(rec), &headers[:n+2][n+1]) {
+		return headers[:n+2], Used
+	}
+	return headers[:n+1], Used
+}
+
+// sliced is how many bytes at the end of the frame were not captured.
+func sliced(rec *capture.Record) int { return max(int(rec.Wire)-len(rec.Data), 0) }
+
+// record decodes the outermost IP packet, and returns the captured bytes from
+// its transport's payload to the end of the frame.
+func (h *Header) record(rec *capture.Record) ([]byte, Skip) {
+	*h = Header{}
+	h.Time, h.Frame = rec.Time, rec.Wire
+	next, b := uint16(etherBridged), rec.Data
+	if rec.Link != capture.Ethernet {
+		var skip Skip
+		if next, b, skip = unlink(rec.Link, b); skip != Used {
+			return nil, skip
+		}
+	}
+	return h.network(next, b, sliced(rec))
+}
+
+// innermost opens h's tunnels and reports whether they hold an IP packet. If so
+// inner is the deepest one that decodes. A packet that only looks like a tunnel
+// stays what it is.
+func (h *Header) innermost(payload []byte, sliced int, inner *Header) bool {
+	around := *h
+	for range MaxTunnels {
+		t := around.tunnel(payload)
+		if t.kind == NoTunnel {
+			break
+		}
+		within := Header{Time: h.Time, Frame: h.Frame, Lane: h.Lane, VLAN: around.VLAN, MACs: around.MACs}
+		rest, skip := within.network(t.next, t.rest, sliced)
+		if skip != Used || !within.fit(&around, len(payload)-len(rest)) {
+			break
+		}
+		if h.Tunnel == NoTunnel {
+			h.Tunnel, h.Seq, h.Traits = t.kind, t.id, h.Traits|Outer
+		}
+		around, payload = within, rest
+	}
+	*inner = around
+	inner.Traits |= Inner | Tunnelled
+	return h.Tunnel != NoTunnel
+}
+
+// fit reports whether h, whose payload starts so many bytes into around's, has
+// room there. In a first fragment it is cut to the part that is present, since
+// the other fragments bring the rest.
+func (h *Header) fit(around *Header, offset int) bool {
+	excess := int(h.Payload) + offset - int(around.Payload)
+	if excess <= 0 {
+		return true
+	}
+	if around.Traits&(FirstFragment|cutToFit) == 0 || excess > int(h.Payload) {
+		return false
+	}
+	h.Length -= uint32(excess)
+	h.Payload -= uint32(excess)
+	h.Traits |= cutToFit
+	return true
+}

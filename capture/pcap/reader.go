@@ -1,0 +1,178 @@
+// Package pcap reads pcap and pcapng captures, and writes pcap.
+package pcap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"weir/capture"
+)
+
+// MaxPacket is the most bytes that one record may hold: eight times libpcap's
+// largest snap length. A longer claim is damage.
+const MaxPacket = 2 << 20
+
+// blockSize keeps a block in the core's cache from the read to the decoder.
+// Mapping the file was slower at every packet size.
+const blockSize = 256 << 10
+
+// ErrFormat is returned for input that is neither pcap nor pcapng.
+var ErrFormat = errors.New("not a pcap or pcapng capture")
+
+// A DamageError says where a capture stopped making sense. Every whole record
+// before Offset was delivered.
+type DamageError struct {
+	Offset int64
+	Cause  string
+	// CutShort says that the capture only ends early, as when its writer was killed.
+	CutShort bool
+}
+
+func (e *DamageError) Error() string {
+	if e.CutShort {
+		return fmt.Sprintf("cut short at byte %d: %s", e.Offset, e.Cause)
+	}
+	return fmt.Sprintf("damaged at byte %d: %s", e.Offset, e.Cause)
+}
+
+// A format parses one kind of file.
+type format interface {
+	// parse appends the whole records at the start of data, and returns how many
+	// bytes they take. That is more than len(data) if it passes over a block
+	// that holds no packet. The Offset of a DamageError is left to the caller.
+	parse(data []byte, records []capture.Record) (_ []capture.Record, used int, err error)
+	// finish returns an error if the capture held only packets that cannot be decoded.
+	finish() error
+	name() string
+}
+
+// A Reader reads one capture. It implements capture.Reader.
+type Reader struct {
+	in     io.Reader
+	format format
+	rest   []byte // the start of a record that the last block cut
+	offset int64  // of rest in the input
+	size   int    // of the next read; small at first, for small files and for peeking
+	inErr  error
+	err    error
+}
+
+// NewReader recognises the format by the first bytes of in.
+func NewReader(in io.Reader) (*Reader, error) {
+	magic := make([]byte, 4)
+	switch n, err := io.ReadFull(in, magic); {
+	case n == 0 && errors.Is(err, io.EOF):
+		return nil, fmt.Errorf("%w: it is empty", ErrFormat)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, ErrFormat
+	case err != nil:
+		return nil, err
+	}
+	f, err := formatOf(magic)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{in: in, format: f, rest: magic, size: blockSize / 16}, nil
+}
+
+func formatOf(magic []byte) (format, error) {
+	if f := newClassic(magic); f != nil {
+		return f, nil
+	}
+	switch string(magic[:4]) {
+	case "\n\r\r\n":
+		return &nextGen{}, nil
+	case "snoo":
+		return nil, errors.New("snoop captures are not supported; convert it with: editcap -F pcap IN OUT")
+	case "GMBU", "RTSS":
+		return nil, errors.New("captures from Network Monitor are not supported; convert it with: editcap -F pcap IN OUT")
+	}
+	return nil, ErrFormat
+}
+
+// Format returns "pcap" or "pcapng".
+func (r *Reader) Format() string { return r.format.name() }
+
+// Read implements capture.Reader. It returns a *DamageError for a capture that
+// is cut short or corrupt. If the input returns no bytes and no error, as a
+// quiet pipe may, Read returns an empty block.
+func (r *Reader) Read(_ context.Context, b *capture.Block) error {
+	b.Records = b.Records[:0]
+	for len(b.Records) == 0 {
+		if r.err != nil {
+			return r.err
+		}
+		b.Data = append(slices.Grow(b.Data[:0], max(r.size, 2*len(r.rest))), r.rest...)
+		r.size = min(2*r.size, blockSize)
+		n := 0
+		n, r.inErr = r.in.Read(b.Data[len(b.Data):cap(b.Data)])
+		if n == 0 && r.inErr == nil {
+			return nil
+		}
+		b.Data = b.Data[:len(b.Data)+n]
+		r.err = r.parse(b)
+	}
+	return nil
+}
+
+func (r *Reader) parse(b *capture.Block) error {
+	records, used, err := r.format.parse(b.Data, b.Records)
+	b.Records = records
+	r.offset += int64(used)
+	if damage, ok := errors.AsType[*DamageError](err); ok {
+		damage.Offset = r.offset
+	}
+	if err != nil {
+		return err
+	}
+	r.rest = append(r.rest[:0], b.Data[min(used, len(b.Data)):]...)
+	unread := int64(used - len(b.Data))
+	for unread > 0 && r.inErr == nil {
+		var n int64
+		n, r.inErr = io.CopyN(io.Discard, r.in, unread)
+		unread -= n
+	}
+	switch {
+	case r.inErr == nil:
+		return nil
+	case errors.Is(r.inErr, io.ErrUnexpectedEOF):
+		return &DamageError{Offset: r.offset, Cause: "its compressed stream ends early", CutShort: true}
+	case !errors.Is(r.inErr, io.EOF):
+		return r.inErr
+	}
+	if err := r.format.finish(); err != nil {
+		return err
+	}
+	if len(r.rest) > 0 || unread > 0 {
+		return &DamageError{Offset: r.offset - max(unread, 0), Cause: "it ends inside a record", CutShort: true}
+	}
+	return io.EOF
+}
+
+// Parse appends the records of a whole capture that is held in memory. They point into data.
+func Parse(data []byte, into []capture.Record) ([]capture.Record, error) {
+	if len(data) < 4 {
+		return into, ErrFormat
+	}
+	f, err := formatOf(data)
+	if err != nil {
+		return into, err
+	}
+	into, used, err := f.parse(data, into)
+	if damage, ok := errors.AsType[*DamageError](err); ok {
+		damage.Offset = int64(used)
+	} else if err == nil && used != len(data) {
+		err = &DamageError{Offset: int64(min(used, len(data))), Cause: "it ends inside a record", CutShort: true}
+	}
+	return into, err
+}
+
+func damaged(format string, args ...any) error {
+	return &DamageError{Cause: fmt.Sprintf(format, args...)}
+}
+
+// errZeros is what a crash leaves: a file whose length was updated before its data.
+func errZeros() error { return &DamageError{Cause: "zeros follow its last record", CutShort: true} }
