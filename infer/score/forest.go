@@ -1,0 +1,168 @@
+package score
+
+import (
+	"math"
+
+	"weir/features/column"
+	"weir/models"
+)
+
+// A node is one word: its left child's index in the top 16 bits, the
+// complement of its threshold's key in the next 32, and where its column's keys
+// start in the low 16. Adding a row's key carries into the index exactly when
+// the value is above the threshold, so a step is two loads, an add and a shift,
+// with no branch. A leaf has itself as its child, and never carries.
+const (
+	keyShift   = 16
+	childShift = 48
+	reach      = 1 << 16 // of a 16-bit index; arrays this long need no bounds checks
+
+	block = 64 // rows whose keys are held at once, to stay in the first cache
+	lanes = 8  // rows that walk a tree together, to hide the loads' latency
+)
+
+type (
+	nodeArray = [reach]uint64
+	keyArray  = [reach + lanes]uint64
+)
+
+// A forest is the built-in evaluator.
+type forest struct {
+	model   *models.Forest
+	classes int
+	trees   []tree
+	columns []int32   // the card's columns that some node tests
+	keys    []uint64  // a block for each of those columns
+	sums    []float64 // a block for each score
+	row     []float64
+}
+
+type tree struct {
+	nodes        *nodeArray
+	values       []float32
+	first, width int
+	depth        int
+}
+
+// Builtin reports whether a model runs without ONNX Runtime.
+func Builtin(model *models.Model) bool {
+	if model.Forest == nil || len(model.Card.Columns) > reach/block {
+		return false
+	}
+	for _, t := range model.Forest.Trees {
+		if len(t.Nodes) > reach {
+			return false
+		}
+	}
+	return true
+}
+
+// key maps a number to an integer of the same order.
+func key(v float32) uint32 {
+	bits := math.Float32bits(v + 0) // the sum turns -0 into 0
+	return bits ^ (uint32(int32(bits)>>31) | 1<<31)
+}
+
+func newForest(model *models.Forest, classes int) *forest {
+	scores, total := len(model.Base), 0
+	for _, t := range model.Trees {
+		total += len(t.Nodes)
+	}
+	f := &forest{
+		model: model, classes: classes,
+		keys: make([]uint64, len(keyArray{})+block), sums: make([]float64, scores*block), row: make([]float64, scores),
+	}
+	// The trees' arrays overlap; each uses only its start.
+	words, depths := make([]uint64, total+reach), make([]int, total)
+	var slots [reach / block]int // by column, counted from 1
+	for _, t := range model.Trees {
+		for i, n := range t.Nodes {
+			if n.Left == 0 {
+				words[i] = uint64(i) << childShift
+				continue
+			}
+			if slots[n.Column] == 0 {
+				f.columns = append(f.columns, n.Column)
+				slots[n.Column] = len(f.columns)
+			}
+			words[i] = uint64(n.Left)<<childShift | uint64(^key(n.Threshold))<<keyShift | uint64(slots[n.Column]-1)*block
+			depths[n.Left], depths[n.Left+1] = depths[i]+1, depths[i]+1
+		}
+		// Parsed trees are laid out breadth first, so the last node is deepest.
+		f.trees = append(f.trees, tree{(*nodeArray)(words), t.Values, t.First, t.Width, depths[len(t.Nodes)-1]})
+		words, depths = words[len(t.Nodes):], depths[len(t.Nodes):]
+	}
+	return f
+}
+
+func (f *forest) close() error { return nil }
+
+func (f *forest) run(inputs []*column.Vector, rows int, out []float32) error {
+	for start := 0; start < rows; start += block {
+		n := min(block, rows-start)
+		f.load(inputs, start, n)
+		clear(f.sums)
+		for i := range f.trees {
+			f.add(&f.trees[i], n)
+		}
+		for r := range n {
+			for k, base := range f.model.Base {
+				f.row[k] = float64(base) + f.sums[k*block+r]
+			}
+			Probabilities(out[(start+r)*f.classes:], f.row, f.model.Logits)
+		}
+	}
+	return nil
+}
+
+func (f *forest) load(inputs []*column.Vector, start, n int) {
+	for slot, c := range f.columns {
+		keys, v := f.keys[slot*block:][:n], inputs[c]
+		if len(v.Floats) > 0 {
+			for r, x := range v.Floats[start:][:n] {
+				keys[r] = uint64(key(x)) << keyShift
+			}
+			continue
+		}
+		for r, x := range v.Ints[start:][:n] {
+			keys[r] = uint64(key(float32(x))) << keyShift
+		}
+	}
+}
+
+// add walks the first n rows of the block down a tree, and adds their leaves.
+func (f *forest) add(t *tree, n int) {
+	const few = 2 // rows that are quicker alone than with idle lanes
+	var leaves [block]uint16
+	r := 0
+	for ; r+few < n; r += lanes {
+		walkLanes(t.nodes, (*keyArray)(f.keys[r:]), t.depth, (*[lanes]uint16)(leaves[r:]))
+	}
+	for ; r < n; r++ {
+		keys, at := (*keyArray)(f.keys[r:]), uint64(0)
+		for range t.depth {
+			at = step(t.nodes, keys, at, 0)
+		}
+		leaves[r] = uint16(at)
+	}
+	for k := range t.width {
+		sums, values, width := f.sums[(t.first+k)*block:][:n], t.values[k:], t.width
+		for r, leaf := range leaves[:n] {
+			sums[r] += float64(values[int(leaf)*width])
+		}
+	}
+}
+
+func step(nodes *nodeArray, keys *keyArray, at uint64, lane int) uint64 {
+	n := nodes[uint16(at)]
+	return (n + keys[int(uint16(n))+lane]) >> childShift
+}
+
+func walkLanes(nodes *nodeArray, keys *keyArray, depth int, leaves *[lanes]uint16) {
+	var a, b, c, d, e, f, g, h uint64
+	for ; depth > 0; depth-- {
+		a, b, c, d = step(nodes, keys, a, 0), step(nodes, keys, b, 1), step(nodes, keys, c, 2), step(nodes, keys, d, 3)
+		e, f, g, h = step(nodes, keys, e, 4), step(nodes, keys, f, 5), step(nodes, keys, g, 6), step(nodes, keys, h, 7)
+	}
+	*leaves = [lanes]uint16{uint16(a), uint16(b), uint16(c), uint16(d), uint16(e), uint16(f), uint16(g), uint16(h)}
+}
