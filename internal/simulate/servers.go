@@ -1,0 +1,278 @@
+package simulate
+
+import "weir/capture/packet"
+
+// visitors sends people from a realm to a site during s. Their rate at any time
+// is the given one times level, which is at most 1.
+func (w *world) visitors(r realm, h *host, at *site, s span, rate float64, level func(t float64) float64) {
+	regulars, returning := w.population(r, h, w.size(20, 2000)), w.between(0, 0.4)
+	parallel := w.size(1, 6)
+	w.arrivals(s, rate*2/float64(1+parallel), func(t float64) {
+		if !w.chance(level(t)) {
+			return
+		}
+		from := w.remote(r, h)
+		if w.chance(returning) {
+			from = regulars()
+		}
+		for range w.count(1, parallel) {
+			w.fetch(t, from, h, at)
+			t += w.scale(1e-4, 0.2)
+		}
+	})
+}
+
+func steady(float64) float64 { return 1 }
+
+// webServer serves a steady stream of visitors, now and then a heavy one.
+func webServer(w *world, h *host) {
+	rate := w.scale(0.5, 40)
+	if w.chance(0.1) {
+		rate = w.scale(40, 250)
+	}
+	w.serve(h, rate)
+}
+
+func (w *world) serve(h *host, rate float64) {
+	s := w.newSite()
+	if rate > 20 {
+		s.object, s.objects = min(s.object, 1500), min(s.objects, 4)
+	}
+	w.sites[h], h.service = &s, s.port
+	h.load += rate * float64(8+s.objects)
+	w.visitors(peers, h, &s, w.always(), rate, steady)
+}
+
+// busyServer is seen for some seconds of its thousands of connections a second.
+func busyServer(w *world, h *host) {
+	rate, s := w.scale(150, 3000), w.newSite()
+	s.object, s.objects = min(s.object, 1500), min(s.objects, 4)
+	w.visitors(peers, h, &s, span{-pick(w.dice, 0, 0.5), budget / 8 / rate}, rate, steady)
+}
+
+// backend gets all its connections from a few proxies or application servers.
+func backend(w *world, h *host) {
+	s, rate := w.newSite(), w.scale(2, 40)
+	if w.chance(0.6) {
+		s.port, rate = pick(w.dice, 3306, 5432, 6379, 11211, 25, 389, 9000, w.port()), w.scale(5, 600)
+	}
+	s.quic, s.object = 0, min(s.object, 2000)
+	proxies := make([]*host, w.size(1, 6))
+	for i := range proxies {
+		proxies[i] = w.partner(h)
+	}
+	h.load += 8 * rate
+	w.arrivals(w.stint(15*rate), rate, func(t float64) { w.fetch(t, pick(w.dice, proxies...), h, &s) })
+}
+
+// holder keeps many quiet connections: WebSockets, push channels, sensors and idle keep-alives.
+func holder(w *world, h *host) {
+	conns, period := w.size(60, 3000), w.scale(2, 45)
+	period = max(period, float64(conns)/300)
+	port, habit := pick[uint16](w.dice, 443, 443, 443, 80, 8080, 1883, 8883, 5223, 993), w.IntN(6)
+	size, variety, garbage := w.size(2, 200), pick(w.dice, 1, 1, 30, 300), w.IntN(2)
+	offices, shared := w.population(peers, h, w.size(1, 30)), pick(w.dice, 0, 0, 0.2, 1)
+	if habit == 0 {
+		shared = min(shared, 0.2) // many silent reports from one address are what a slow attack is
+	}
+	h.load += float64(conns) / period
+	joining := pick(w.dice, 0.05, 0.05, 0.3, 1)
+	for range conns {
+		from := w.remote(peers, h)
+		if w.chance(shared) {
+			from = offices()
+		}
+		f, s := w.connection(0, packet.TCP, from, h, port), span{w.between(0, period) - warmUp, never}
+		if f.t = s.from; w.chance(joining) {
+			f.t = w.between(0, w.end)
+			f.open()
+			f.ask(w.count(300, 700), w.count(150, 4000))
+			s.from = f.t + w.between(0, period)
+		}
+		f.every(s, func() float64 {
+			n := size + w.rank(variety)
+			switch habit {
+			case 0:
+				f.send(client, n)
+			case 1:
+				f.send(server, n)
+			case 2:
+				f.keepAlive(garbage, garbage)
+			case 3:
+				f.send(server, n)
+				f.send(client, n+4)
+			default:
+				f.ask(n+4, n)
+			}
+			return w.around(period, 0.05)
+		})
+	}
+}
+
+// askers sends rate lookups a second to a name server during s, from so many resolvers.
+func (w *world) askers(r realm, h *host, s span, rate float64, resolvers int, level func(float64) float64) {
+	known, strangers := w.population(r, h, resolvers), pick(w.dice, 0, w.Float64(), w.Float64(), 1)
+	large, overTCP := pick(w.dice, 0, 0.02, 0.3), pick(w.dice, 0, 0.01, 0.04)
+	if resolvers < 100 {
+		strangers = 0
+	}
+	w.arrivals(s, rate, func(t float64) {
+		if !w.chance(level(t)) {
+			return
+		}
+		from := known()
+		if w.chance(strangers) {
+			from = w.remote(r, h)
+		}
+		w.query(t, from, h, large, overTCP)
+	})
+}
+
+// query is a lookup between servers, some with signed answers and some over TCP.
+func (w *world) query(t float64, from, to *host, large, overTCP float64) {
+	answer := w.size(16, 500)
+	if w.chance(large) {
+		answer = w.size(400, 1700)
+	}
+	if w.chance(overTCP) {
+		f := w.connection(t, packet.TCP, from, to, 53)
+		f.open()
+		f.ask(w.count(30, 80), 40+answer)
+		f.close(client)
+		return
+	}
+	if w.chance(0.01) {
+		answer = -1
+	}
+	f := w.flow(t, packet.UDP, from, w.port(), to, 53)
+	f.lookup(w.question(), pick(w.dice, 0, 11, 11, 11, 23), answer)
+}
+
+// nameServer answers for its zones.
+func nameServer(w *world, h *host) {
+	rate := w.scale(20, 20_000)
+	if rate < 400 {
+		w.serveNames(h, rate)
+		return
+	}
+	h.load += rate
+	w.askers(peers, h, span{-0.1, max(budget/rate, 2)}, rate, w.size(100, 50_000), steady)
+}
+
+func (w *world) serveNames(h *host, rate float64) {
+	h.load, h.service = h.load+rate, 53
+	w.askers(peers, h, w.always(), rate, w.size(100, 50_000), steady)
+}
+
+// resolver answers its clients, and gets answers from the world's name servers or from a forwarder.
+func resolver(w *world, h *host) {
+	rate := w.scale(20, 8000)
+	s := span{-0.3, max(budget/rate, 2)}
+	h.load += rate
+	if w.chance(0.7) {
+		w.askers(peers, h, s, rate, w.size(max(3, int(rate/100)), 3000), steady)
+	}
+	upstream := w.population(peers, h, pick(w.dice, w.size(1, 4), w.size(50, 5000), w.size(50, 5000)))
+	large := pick(w.dice, 0, 0.05, 0.2)
+	w.arrivals(s, min(rate*w.between(0.1, 1), 2500), func(t float64) { w.query(t, h, upstream(), large, 0.01) })
+}
+
+// timeServer answers many clients, once each, with datagrams of one size.
+func timeServer(w *world, h *host) {
+	rate := w.scale(20, 3000)
+	h.load += rate
+	w.arrivals(span{-0.1, budget / rate}, rate, func(t float64) {
+		f := w.flow(t, packet.UDP, w.remote(peers, h), pick(w.dice, 123, w.port(), w.port()), h, 123)
+		f.exchange(48, 48)
+	})
+}
+
+// tested is a server under its owner's modest load test, often from the same machine.
+func tested(w *world, h *host) {
+	from := pick(w.dice, h, w.partner(h), w.partner(h))
+	if w.chance(0.5) {
+		rate, overTCP := w.scale(50, 2500), pick(w.dice, 0, 0, 0.5, 1)
+		rate /= 1 + 3*overTCP
+		socket, q, same := w.dial(0, packet.UDP, from, h, 53), w.question(), w.chance(0.5)
+		w.arrivals(w.stint(rate*(2+8*overTCP)), rate, func(t float64) {
+			if overTCP > 0 && w.chance(overTCP) {
+				w.query(t, from, h, 0, 1)
+				return
+			}
+			if socket.t = t; !same {
+				q = w.question()
+			}
+			q.id++
+			socket.lookup(q, 11, 60)
+		})
+		return
+	}
+	conns, port, size := w.size(10, 600), pick(w.dice, 7, 6379, 5672, w.port(), w.port()), w.size(1, 500)
+	rate := w.scale(500, 20_000)
+	s, opening := w.stint(3*rate), w.scale(0.02, 1)
+	for range conns {
+		f := w.connection(0, packet.TCP, from, h, port)
+		f.session(span{s.from + w.between(0, opening), s.to}, func() float64 {
+			f.ask(size, size)
+			return w.wait(rate / float64(conns))
+		})
+	}
+}
+
+// outage is a server that is down while a few clients keep trying.
+func outage(w *world, h *host) {
+	clients, port := w.population(peers, h, w.size(1, 200)), pick(w.dice, 443, 80, w.port())
+	w.arrivals(w.always(), w.scale(1, 10), func(t float64) { w.fail(t, clients(), h, port) })
+}
+
+// radiation is what any public subnet gets: scans, sweeps, and the backscatter of attacks on others.
+func (w *world) radiation(subnet *host) {
+	somebody := func(low int) *host {
+		h := *subnet
+		h.addr.Lo = h.addr.Lo&^0xff | uint64(low&0xff)
+		return &h
+	}
+	probe := func(t float64, from, to *host, port uint16, kind int) {
+		f := w.flow(t, packet.TCP, from, w.port(), to, port)
+		switch kind {
+		case 0:
+			f.ping(8, w.chance(0.2))
+		case 1:
+			f.protocol = packet.UDP
+			f.say(client, 20+int(port%100))
+		case 2:
+			f.ends[client].port, f.ends[server].port = 443, w.port()
+			f.segment(client, pick[uint8](w.dice, synAck, synAck, rstAck), 0)
+		default:
+			if f.segment(client, packet.SYN, 0); w.chance(0.2) {
+				f.refuse(packet.SYN)
+			}
+		}
+	}
+	w.arrivals(w.always(), w.scale(1, 60), func(t float64) {
+		probe(t, w.remote(peers, subnet), somebody(w.IntN(256)), pick(w.dice, 22, 23, 80, 443, 445, 3389, w.port()), w.IntN(10))
+	})
+	w.arrivals(w.always(), 0.04, func(t float64) {
+		from, port, kind, gap := w.remote(peers, subnet), pick(w.dice, 22, 80, 443, w.port()), pick(w.dice, 0, 1, 3, 3), w.scale(1e-4, 0.05)
+		for i := range 256 {
+			probe(t+float64(i)*gap, from, somebody(i), port, kind)
+		}
+	})
+}
+
+// crowd is a flash crowd: many more people than usual, who each behave, while the server may struggle.
+func (w *world) crowd(h *host, s span, rate float64) {
+	rise := w.scale(0.1, 5)
+	level := func(t float64) float64 { return min((t-s.from)/rise, 1) }
+	if at := w.sites[h]; at != nil {
+		strained := *at
+		strained.object, strained.objects = min(at.object, 2000), min(at.objects, 4)
+		if w.chance(0.4) {
+			strained.loss = w.scale(0.01, 0.15)
+		}
+		w.visitors(crowds, h, &strained, s, rate, level)
+	} else {
+		w.askers(crowds, h, s, 10*rate, 50_000, level)
+	}
+	w.announce(Episode{Label: FlashCrowd, Sources: crowds.facing(h.addr), Target: single(h.addr)}, s)
+}
