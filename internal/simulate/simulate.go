@@ -7,12 +7,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"sync/atomic"
 	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"weir/capture"
@@ -110,7 +110,7 @@ func (e *Episode) Name() string {
 // A Summary says what a simulation wrote.
 type Summary struct {
 	Capture string `json:"capture"`
-	Labels string `json:"labels,omitempty"`
+	Labels  string `json:"labels,omitempty"`
 	Totals
 	Episodes []Episode `json:"episodes"`
 }
@@ -129,8 +129,8 @@ type Simulation struct {
 	noise   []byte
 	totals  Totals
 	last    int64 // the latest packet's time
-	whole bool // it has run to the end of its time
-	done atomic.Int64
+	whole   bool  // it has run to the end of its time
+	done    atomic.Int64
 }
 
 // New plans a simulation.
