@@ -30,10 +30,12 @@ const (
 	MaxShims = 32
 )
 
-// unlink strips a link layer other than Ethernet.
+// unlink strips the link layer. Ethernet is left, since tunnels hold it too.
 func unlink(link capture.Link, b []byte) (next uint16, rest []byte, skip Skip) {
 	typeAt, size := 0, 0
 	switch link {
+	case capture.Ethernet:
+		return etherBridged, b, Used
 	case capture.Raw, capture.RawBSD, capture.RawOpenBSD, capture.RawIPv4, capture.RawIPv6:
 		return byVersion(b), b, Used
 	case capture.Loopback, capture.LoopbackBig:
@@ -105,29 +107,54 @@ func nflog(b []byte) (uint16, []byte, Skip) {
 
 // network decodes from the layer that next names down to the transport.
 func (h *Header) network(next uint16, b []byte, sliced int) ([]byte, Skip) {
-	for range MaxShims + 2 {
-		if next == etherBridged {
-			if len(b) < ethernetHeader {
-				return nil, Truncated
-			}
-			h.MACs, next, b = MACs(b), be.Uint16(b[12:]), b[ethernetHeader:]
+	if next == etherBridged && len(b) >= ethernetHeader { // the usual case, without the loop
+		h.MACs, next, b = MACs(b), be.Uint16(b[12:]), b[ethernetHeader:]
+	}
+	if next != etherIPv4 && next != etherIPv6 {
+		var skip Skip
+		if next, b, skip = h.shims(next, b); skip != Used {
+			return nil, skip
 		}
-		switch next {
-		case etherIPv4:
-			return h.ipv4(b, sliced)
-		case etherIPv6:
-			return h.ipv6(b, sliced)
+	}
+	if next == etherIPv4 {
+		return h.ipv4(b, sliced)
+	}
+	return h.ipv6(b, sliced)
+}
+
+// shims strips headers until IP follows.
+func (h *Header) shims(next uint16, b []byte) (uint16, []byte, Skip) {
+	for range MaxShims + 1 {
+		if next == etherIPv4 || next == etherIPv6 {
+			return next, b, Used
 		}
 		var size int
 		if next, size = h.shim(next, b); size > len(b) {
-			return nil, Truncated
+			return 0, nil, Truncated
 		}
 		if next == etherNone {
-			return nil, NotIP
+			return 0, nil, NotIP
 		}
 		b = b[size:]
 	}
-	return nil, Malformed
+	return 0, nil, Malformed
+}
+
+// Network returns the captured bytes of rec's outermost IP packet, without
+// padding, or nil if there is none.
+func Network(rec *capture.Record) []byte {
+	var h Header
+	next, b, skip := unlink(rec.Link, rec.Data)
+	if skip == Used {
+		next, b, skip = h.shims(next, b)
+	}
+	if skip == Used {
+		_, skip = h.network(next, b, sliced(rec))
+	}
+	if skip != Used {
+		return nil
+	}
+	return b[:min(len(b), int(h.Length))]
 }
 
 // shim returns what follows the header at the start of b, and that header's
@@ -156,7 +183,11 @@ func (h *Header) shim(kind uint16, b []byte) (next uint16, size int) {
 	case etherFabricPath:
 		return etherBridged, 2
 	case etherBridged:
-		return etherBridged, 0
+		if len(b) < ethernetHeader {
+			return etherNone, ethernetHeader
+		}
+		h.MACs = MACs(b)
+		return be.Uint16(b[12:]), ethernetHeader
 	}
 	// SNAP holds an EtherType under the organisations 0 and 0xf8 (802.1H).
 	if kind <= maxEtherLength && string(s[:5]) == "\xaa\xaa\x03\x00\x00" && (s[5] == 0 || s[5] == 0xf8) {
