@@ -115,7 +115,7 @@ func (w *Writer) joinCSV(name column.View, view *View) error {
 	heading[len(heading)-1] = '\n'
 	parts := view.Files
 	view.Files = []string{csvName(name)}
-	return w.writeFile(view.Files[0], func(out io.Writer) error {
+	return w.stage.WriteFile(view.Files[0], func(out io.Writer) error {
 		_, err := out.Write(heading)
 		for i := 0; i < len(parts) && err == nil; i++ {
 			err = w.movePart(out, parts[i])

@@ -103,7 +103,7 @@ func (w *Writer) Commit(m *Manifest) error {
 			names = append(names, view.Files...)
 		}
 	}
-	err := w.writeFile(ManifestName, func(out io.Writer) error {
+	err := w.stage.WriteFile(ManifestName, func(out io.Writer) error {
 		encoder := json.NewEncoder(out)
 		encoder.SetIndent("", "  ")
 		encoder.SetEscapeHTML(false)
@@ -117,7 +117,11 @@ func (w *Writer) Commit(m *Manifest) error {
 	if err != nil {
 		return err
 	}
-	return w.stage.Publish(append(names, ManifestName), old)
+	if err := w.stage.Publish(append(names, ManifestName), old); err != nil {
+		return err
+	}
+	w.stage.Sweep()
+	return nil
 }
 
 // finish closes a view's parts and sums them up.
@@ -141,18 +145,6 @@ func (w *Writer) finish(name column.View) (*View, error) {
 		return view, w.joinCSV(name, view)
 	}
 	return view, nil
-}
-
-func (w *Writer) writeFile(name string, fill func(io.Writer) error) error {
-	f, err := w.stage.Create(name)
-	if err != nil {
-		return w.stage.Explain(err)
-	}
-	if err := fill(f); err != nil {
-		_ = f.Close()
-		return w.stage.Explain(err)
-	}
-	return w.stage.Explain(f.Close())
 }
 
 // Abort removes all that was written. After Commit it does nothing, so it can

@@ -56,6 +56,19 @@ func (s *Stage) path(name, ending string) string {
 // Create makes a waiting file.
 func (s *Stage) Create(name string) (io.WriteCloser, error) { return s.fs.Create(s.path(name, ".new")) }
 
+// WriteFile makes a waiting file and has fill write it.
+func (s *Stage) WriteFile(name string, fill func(io.Writer) error) error {
+	f, err := s.Create(name)
+	if err != nil {
+		return s.Explain(err)
+	}
+	if err := fill(f); err != nil {
+		_ = f.Close()
+		return s.Explain(err)
+	}
+	return s.Explain(f.Close())
+}
+
 // Open reads a waiting file.
 func (s *Stage) Open(name string) (File, error) { return s.fs.Open(s.path(name, ".new")) }
 
@@ -74,8 +87,7 @@ func (s *Stage) Explain(err error) error {
 }
 
 // Publish takes the old files away and moves the named ones in, each in order.
-// If a step fails, it puts everything back. On success no stage remains in the
-// folder, not even an earlier run's.
+// If a step fails, it puts everything back.
 func (s *Stage) Publish(names, old []string) error {
 	var moves [][2]string
 	for _, name := range old {
@@ -103,17 +115,21 @@ func (s *Stage) Publish(names, old []string) error {
 			_ = s.fs.Remove(filepath.Join(s.dir, sub))
 		}
 	}
+	return nil
+}
+
+// Sweep removes every stage in the folder, such as those of killed runs. It is
+// for a writer that has the folder to itself.
+func (s *Stage) Sweep() {
 	entries, _ := s.fs.ReadDir(s.dir)
 	for _, e := range entries {
 		if IsStage(e.Name()) {
 			_ = s.fs.RemoveAll(filepath.Join(s.dir, e.Name()))
 		}
 	}
-	return nil
 }
 
-// Discard removes the stage and the empty folders that it made. After Publish
-// it does nothing.
+// Discard removes the stage, and unless Publish succeeded the empty folders that it made.
 func (s *Stage) Discard() {
 	_ = s.fs.RemoveAll(s.hidden)
 	for _, dir := range s.made {

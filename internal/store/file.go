@@ -1,0 +1,35 @@
+package store
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+)
+
+// Vacant returns an error if writing a file would replace something unasked.
+// Commands call it before their long work.
+func Vacant(fsys FS, path string, overwrite bool) error {
+	switch info, err := fsys.Stat(path); {
+	case err != nil:
+		return nil // writing will tell, if it is more than absence
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a regular file: choose another name", path)
+	case !overwrite:
+		return fmt.Errorf("%s exists: choose another name, or replace it with --overwrite", path)
+	}
+	return nil
+}
+
+// WriteFile makes a file appear at path once fill has written all of it.
+func WriteFile(fsys FS, path string, fill func(io.Writer) error) error {
+	s, err := NewStage(fsys, filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer s.Discard()
+	name := filepath.Base(path)
+	if err := s.WriteFile(name, fill); err != nil {
+		return err
+	}
+	return s.Publish([]string{name}, nil)
+}
