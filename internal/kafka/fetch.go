@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -23,16 +24,23 @@ const (
 type Page struct {
 	Partition int
 	From      int64
+	// End is the offset that the partition's next message will get, as far as
+	// is known. Fetch brings it up to date.
+	End int64
 
 	// Fetch fills in the rest.
 	Records []*kgo.Record
-	Next    int64 // where the following page begins; past any offsets that have expired
-	End     int64 // the offset that the partition's next message will get
+	Next    int64 // where the following page begins
+	Expired bool  // the offsets before Next are gone
 }
 
-// Fetch fills the pages, which are of different partitions. If there is nothing
-// to read it waits for a moment, and may then leave them empty.
+// Fetch fills the pages, which are of different partitions. If none is known to
+// have messages it waits for a moment, and may then leave them empty.
 func (l *Log) Fetch(ctx context.Context, pages []Page) error {
+	wait := fetchWait
+	if slices.ContainsFunc(pages, func(p Page) bool { return p.From < p.End }) {
+		wait = 0 // a broker with nothing to say must not hold up the others
+	}
 	var last error
 	err := l.client.retry(ctx, func(ctx context.Context) error {
 		if last != nil {
@@ -51,7 +59,7 @@ func (l *Log) Fetch(ctx context.Context, pages []Page) error {
 		}
 		var group errgroup.Group
 		for leader, led := range byLeader {
-			group.Go(func() error { return l.fetchFrom(ctx, leader, led) })
+			group.Go(func() error { return l.fetchFrom(ctx, leader, led, wait) })
 		}
 		last = group.Wait()
 		return last
@@ -62,7 +70,7 @@ func (l *Log) Fetch(ctx context.Context, pages []Page) error {
 	return err
 }
 
-func (l *Log) fetchFrom(ctx context.Context, leader int32, pages map[int32]*Page) error {
+func (l *Log) fetchFrom(ctx context.Context, leader int32, pages map[int32]*Page, wait time.Duration) error {
 	topic := kmsg.NewFetchRequestTopic()
 	topic.Topic, topic.TopicID = l.topic.Topic, l.topic.ID
 	for partition, page := range pages {
@@ -72,7 +80,7 @@ func (l *Log) fetchFrom(ctx context.Context, leader int32, pages map[int32]*Page
 	}
 	request := kmsg.NewPtrFetchRequest()
 	request.Topics = []kmsg.FetchRequestTopic{topic}
-	request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, fetchBytes, int32(fetchWait.Milliseconds())
+	request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, fetchBytes, int32(wait.Milliseconds())
 	request.SessionEpoch = -1 // no session: each request stands alone
 	response, err := request.RequestWith(ctx, l.client.Broker(int(leader)))
 	if err != nil {
@@ -106,14 +114,14 @@ func (l *Log) fetchFrom(ctx context.Context, leader int32, pages map[int32]*Page
 // passExpired makes the pages empty ones that lead to the oldest messages left.
 // If none had expired, a partition has lost its end, and outOfRange stands.
 func (l *Log) passExpired(ctx context.Context, pages []Page, outOfRange error) error {
-	spans, err := l.Spans(ctx)
+	spans, err := l.Spans(ctx, len(l.topic.Partitions))
 	if err != nil {
 		return err
 	}
 	for i := range pages {
 		page, span := &pages[i], spans[pages[i].Partition]
 		page.Records, page.Next, page.End = nil, max(page.From, span.Start), span.End
-		if page.From < span.Start {
+		if page.Expired = page.From < span.Start; page.Expired {
 			outOfRange = nil
 		}
 	}

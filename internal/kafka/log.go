@@ -32,12 +32,12 @@ func OpenLog(ctx context.Context, at Location, follow bool) (*Log, []Span, error
 		return nil, nil, err
 	}
 	l := &Log{client: c, decompressor: kgo.DefaultDecompressor()}
-	spans, err := l.Spans(ctx)
+	spans, err := l.Spans(ctx, 1)
 	if follow && errors.Is(err, ErrNoTopic) {
 		slog.Info("waiting for the topic, which does not exist yet", "topic", at)
 		for errors.Is(err, ErrNoTopic) {
 			pause(ctx)
-			spans, err = l.Spans(ctx)
+			spans, err = l.Spans(ctx, 1)
 		}
 	} else if follow && at.Newest {
 		for i := range spans {
@@ -51,12 +51,16 @@ func OpenLog(ctx context.Context, at Location, follow bool) (*Log, []Span, error
 	return l, spans, nil
 }
 
-// Spans returns what each partition holds.
-func (l *Log) Spans(ctx context.Context) (spans []Span, err error) {
+// Spans returns what each partition holds. If there are fewer partitions than
+// expected it asks again, since news of added ones takes a while to spread.
+func (l *Log) Spans(ctx context.Context, expected int) (spans []Span, err error) {
 	admin, name := kadm.NewClient(l.client.Client), l.client.at.Topic
 	err = l.client.retry(ctx, func(ctx context.Context) error {
 		if err := l.refresh(ctx); err != nil {
 			return err
+		}
+		if n := len(l.topic.Partitions); n < expected {
+			return fmt.Errorf("the topic has %d of the %d partitions that its messages were written to: %w", n, expected, kerr.UnknownTopicOrPartition)
 		}
 		starts, err := admin.ListStartOffsets(ctx, name)
 		if err = cmp.Or(err, starts.Error()); err != nil {
@@ -108,7 +112,7 @@ func Read(ctx context.Context, at Location, follow bool, fn func(value []byte) e
 		var pages []Page
 		for i, span := range spans {
 			if follow || span.Start < span.End {
-				pages = append(pages, Page{Partition: i, From: span.Start})
+				pages = append(pages, Page{Partition: i, From: span.Start, End: span.End})
 			}
 		}
 		if len(pages) == 0 {
@@ -119,7 +123,12 @@ func Read(ctx context.Context, at Location, follow bool, fn func(value []byte) e
 		}
 		for _, page := range pages {
 			span := &spans[page.Partition]
-			span.Start = page.Next
+			if page.Expired {
+				slog.Warn("messages expired before they were read", "topic", at, "count", page.Next-page.From)
+			}
+			if span.Start = page.Next; follow {
+				span.End = page.End
+			}
 			for _, record := range page.Records {
 				if !follow && record.Offset >= span.End {
 					break

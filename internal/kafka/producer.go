@@ -108,6 +108,9 @@ func (p *Producer) count(change int) {
 // Err says why the producer has failed, or is nil.
 func (p *Producer) Err() error { return context.Cause(p.ctx) }
 
+// Failed is closed once the producer has failed.
+func (p *Producer) Failed() <-chan struct{} { return p.ctx.Done() }
+
 // Flush waits until the broker has every message.
 func (p *Producer) Flush() error {
 	p.mu.Lock()

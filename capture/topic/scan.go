@@ -1,0 +1,213 @@
+package topic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"weir/capture"
+	"weir/internal/kafka"
+)
+
+// The broker is the reader's buffer. A partition that is ahead is not fetched.
+// A run that is ahead of another in the same partition is passed over once the
+// budget is spent, and fetched again when the merge reaches it.
+
+const (
+	// liveLag is how old a live probe's step may be when it is sent.
+	liveLag = time.Minute
+	// messageCost is about what a queued message takes besides its bytes.
+	messageCost = 512
+)
+
+type partition struct {
+	scanned, end int64     // offsets
+	current      time.Time // when it last had nothing after scanned
+}
+
+func (s *Source) addPartitions(spans []kafka.Span) {
+	for _, span := range spans[min(len(s.partitions), len(spans)):] {
+		s.partitions = append(s.partitions, &partition{scanned: span.Start, end: span.End})
+	}
+}
+
+func (s *Source) scannedAll() bool {
+	return !slices.ContainsFunc(s.partitions, func(p *partition) bool { return p.scanned < p.end })
+}
+
+// fetch reads a page of each partition that the crew needs or the budget allows.
+func (s *Source) fetch(ctx context.Context) error {
+	var pages []kafka.Page
+	for i, p := range s.partitions {
+		from := int64(math.MaxInt64)
+		if s.queued < s.budget {
+			from = p.scanned
+		}
+		for r, t := range s.tracks(i) {
+			t.hungry = r.state == member && t.queued < kafka.PageBytes && (!t.ended || t.behind())
+			if t.hungry {
+				from = min(from, t.wanted())
+			}
+		}
+		if from < p.end || s.follow && from == p.end {
+			pages = append(pages, kafka.Page{Partition: i, From: from, End: p.end})
+		}
+	}
+	asked := time.Now()
+	if err := s.log.Fetch(ctx, pages); err != nil {
+		return err
+	}
+	for _, page := range pages {
+		if err := s.scan(ctx, page, asked); err != nil {
+			return err
+		}
+	}
+	for _, r := range s.pending {
+		s.announce(r)
+	}
+	s.recruit()
+	return nil
+}
+
+// tracks yields the pending runs' tracks in a partition.
+func (s *Source) tracks(partition int) func(func(*run, *track) bool) {
+	return func(yield func(*run, *track) bool) {
+		for _, r := range s.pending {
+			if partition < len(r.tracks) && !yield(r, &r.tracks[partition]) {
+				return
+			}
+		}
+	}
+}
+
+// scan hands a page's messages to their tracks.
+func (s *Source) scan(ctx context.Context, page kafka.Page, asked time.Time) error {
+	p := s.partitions[page.Partition]
+	if s.follow {
+		p.end = max(page.End, page.Next)
+	}
+	for _, t := range s.tracks(page.Partition) {
+		t.taking = page.From <= t.wanted()
+	}
+	for _, record := range page.Records {
+		if record.Offset >= p.end {
+			break
+		}
+		if err := s.route(ctx, record, record.Offset >= p.scanned); err != nil {
+			return err
+		}
+	}
+	next := min(page.Next, p.end)
+	for _, t := range s.tracks(page.Partition) {
+		if t.taking {
+			t.next = max(t.next, next)
+		}
+	}
+	if fresh := next - p.scanned; fresh > 0 {
+		if page.Expired {
+			s.expired += fresh
+		}
+		s.scanned.Add(fresh)
+		p.scanned = next
+	}
+	if p.scanned >= p.end {
+		p.current = asked
+	}
+	return nil
+}
+
+func (s *Source) route(ctx context.Context, record *kgo.Record, fresh bool) error {
+	m, err := parseMessage(record)
+	if err != nil && !errors.Is(err, errForeign) {
+		return fmt.Errorf("%s: %w", s.name, err)
+	}
+	var r *run
+	if err == nil {
+		if r, err = s.runOf(ctx, m); err != nil {
+			return err
+		}
+	}
+	if r == nil || int(m.partitions) != len(r.tracks) {
+		if fresh {
+			s.foreign++
+		}
+		return nil
+	}
+	t := &r.tracks[record.Partition]
+	if fresh {
+		s.note(r, t, m, record)
+	}
+	if record.Offset < t.next {
+		return nil
+	}
+	if t.taking = t.taking && (t.hungry || s.queued < s.budget); t.taking {
+		t.next = record.Offset + 1
+		s.enqueue(r, t, m)
+	}
+	return nil
+}
+
+func (s *Source) runOf(ctx context.Context, m *message) (*run, error) {
+	if r := s.known[m.run]; r != nil {
+		return r, nil
+	}
+	if int(m.partitions) > len(s.partitions) { // the topic has grown
+		spans, err := s.log.Spans(ctx, int(m.partitions))
+		if err != nil {
+			return nil, err
+		}
+		s.addPartitions(spans)
+	}
+	r := &run{probe: m.probe, id: m.run, tracks: make([]track, m.partitions), advanced: time.Now()}
+	for i := range r.tracks {
+		r.tracks[i] = track{partition: s.partitions[i], first: math.MaxInt64, last: -1, at: position{step: noStep}}
+	}
+	s.known[m.run], s.runs = r, append(s.runs, r)
+	return r, nil
+}
+
+// note learns from a message that is seen for the first time.
+func (s *Source) note(r *run, t *track, m *message, record *kgo.Record) {
+	if r.state == retired {
+		r.state, s.pending = waiting, append(s.pending, r)
+	}
+	if !t.behind() {
+		t.next, t.taking = record.Offset, true
+	}
+	if t.last < 0 && s.midway {
+		t.sequence = m.sequence
+	}
+	t.first, t.last, t.ended = min(t.first, record.Offset), record.Offset, t.ended || m.end
+
+	r.heard, r.drops = time.Now(), max(r.drops, m.drops)
+	if m.size() > len(emptyPcap) {
+		r.advanced, r.stepped = r.heard, true
+	}
+	if m.start.step != noStep && record.Timestamp.Sub(time.Unix(0, m.start.step*int64(capture.Step))).Abs() < liveLag {
+		r.live = true
+	}
+}
+
+func (s *Source) enqueue(r *run, t *track, m *message) {
+	if m.sequence < t.sequence {
+		return // a repeat, as tools that mirror topics make them
+	}
+	r.lost += m.sequence - t.sequence
+	t.sequence = m.sequence + 1
+	t.queue = append(t.queue, m)
+	t.queued += m.size() + messageCost
+	s.queued += m.size() + messageCost
+}
+
+func (s *Source) dequeue(t *track) *message {
+	m := t.queue[0]
+	t.queue[0], t.queue = nil, t.queue[1:]
+	t.queued -= m.size() + messageCost
+	s.queued -= m.size() + messageCost
+	return m
+}
