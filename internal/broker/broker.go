@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 )
@@ -35,7 +36,7 @@ func Start(o Options) (*Broker, error) {
 		o.Dir, err = os.MkdirTemp("", "weir-broker-")
 		b.temporary = o.Dir
 	} else {
-		err = os.MkdirAll(o.Dir, 0o700) // packets are private
+		err = claim(o.Dir)
 	}
 	if err == nil {
 		b.cluster, err = kfake.NewCluster(
@@ -68,6 +69,22 @@ func (b *Broker) Location(topic string) string { return "kafka://" + b.addr + "/
 func (b *Broker) Close() error {
 	b.cluster.Close()
 	return os.RemoveAll(b.temporary)
+}
+
+// claim makes a data folder. One that exists must be empty or a broker's, since
+// the broker replaces files with names as common as meta.json.
+func claim(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil { // packets are private
+		return err
+	}
+	mark := filepath.Join(dir, "weir-broker")
+	if _, err := os.Stat(mark); err == nil {
+		return nil
+	}
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
+		return cmp.Or(err, fmt.Errorf("%s holds other files: choose an empty or new folder", dir))
+	}
+	return os.WriteFile(mark, nil, 0o600)
 }
 
 // listen refuses a wildcard: a broker tells its clients where to connect, and

@@ -1,8 +1,10 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -99,7 +101,9 @@ func (l *Log) fetchFrom(ctx context.Context, leader int32, pages map[int32]*Page
 			options := kgo.ProcessFetchPartitionOpts{Offset: page.From, Topic: l.topic.Topic, Partition: raw.Partition}
 			got, next := kgo.ProcessFetchPartition(options, raw, l.decompressor, nil)
 			if got.Err != nil {
-				return got.Err
+				// A batch that does not decode comes without an error code.
+				return fmt.Errorf("partition %d: %w", raw.Partition, cmp.Or(kerr.ErrorForCode(raw.ErrorCode),
+					fmt.Errorf("%w (%w)", kerr.CorruptMessage, got.Err)))
 			}
 			page.Records, page.Next, page.End = got.Records, next, got.HighWatermark
 			delete(pages, raw.Partition)

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"weir/capture/files"
+	"weir/internal/pipeline"
+	"weir/internal/progress"
+)
+
+func replayCommand(g *globals) *cobra.Command {
+	var options pipeline.ReplayOptions
+	cmd := &cobra.Command{
+		Use:   "replay IN... --to LOC",
+		Short: "Copy packets to a Kafka topic, a pcap file or stdout",
+		Long: `Copy packets in time order, with their own timestamps, to a Kafka topic, a pcap
+file or stdout. They are never sent as traffic on a network.`,
+		Example: `  weir replay capture.pcap --to kafka://127.0.0.1:9092/packets
+  weir replay captures/ --speed 1 --to 'kafka://127.0.0.1:9092/packets?partitions=8&retention=6h'
+  tcpdump -U -w - | weir replay - --snaplen 96 --to kafka://127.0.0.1:9092/packets
+  weir replay kafka://127.0.0.1:9092/packets --until-end --to copy.pcap`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch options.Stdout = cmd.OutOrStdout(); {
+			case options.To == "":
+				return errors.New("say where the packets go with --to kafka://HOST:PORT/TOPIC, --to FILE or --to -")
+			case options.To == "-" && (g.json || progress.IsTerminal(options.Stdout)):
+				return errors.New("--to - needs stdout for the capture alone: pipe it, and leave out --json")
+			}
+			source, err := files.Open(args...)
+			if err != nil {
+				return err
+			}
+			defer source.Close()
+			stop := progress.Watch(cmd.ErrOrStderr(), "replaying", source.Progress)
+			done, err := pipeline.Replay(cmd.Context(), source, options)
+			if stop(); err != nil {
+				return err
+			}
+			return g.summarize(cmd, done, describeReplay(done))
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.To, "to", "", "`location` that gets the packets: kafka://HOST:PORT/TOPIC, a pcap file, or - for stdout")
+	flags.BoolVar(&options.Overwrite, "overwrite", false, "replace what is at the output")
+	flags.IntVar(&options.Snaplen, "snaplen", 0, "`bytes` to keep of each frame (default: all)")
+	flags.Float64Var(&options.Speed, "speed", 0, "pace the packets: 1 is real time, 10 is ten times as fast (default: as fast as can be)")
+	flags.StringVar(&options.Probe, "probe", "", "`name` by which a topic's readers know this writer (default: the host's)")
+	return cmd
+}
+
+func describeReplay(r pipeline.Replayed) string {
+	text := fmt.Sprintf("Copied %s packets (%s) to %s in %.2f s.", humanize.Comma(r.Packets), humanize.Bytes(uint64(r.Bytes)), r.To, r.Seconds)
+	if r.Interrupted {
+		text += " Interrupted before the end of the input."
+	}
+	return strings.Join(append([]string{text}, r.Warnings...), "\nwarning: ")
+}
