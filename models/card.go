@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"weir/features/column"
+	"weir/label"
 )
 
 const (
@@ -100,7 +101,7 @@ func (c *Card) check() error {
 	case !slices.ContainsFunc(c.Classes, IsAttack):
 		return fmt.Errorf("none of the classes %q is an attack", c.Classes)
 	case !slices.ContainsFunc(c.Classes, func(class string) bool { return !IsAttack(class) }):
-		return fmt.Errorf("none of the classes %q is %q, so every row would be an attack", c.Classes, Benign)
+		return fmt.Errorf("none of the classes %q is %q, so every row would be an attack", c.Classes, label.Benign)
 	}
 	for _, names := range [][]string{c.Names(), c.Classes} {
 		seen := map[string]bool{}

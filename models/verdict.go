@@ -1,13 +1,10 @@
 package models
 
-// The classes that are not attacks.
-const (
-	Benign     = "benign"
-	FlashCrowd = "flash_crowd"
-)
+import "weir/label"
 
-// IsAttack reports whether a model's class is an attack.
-func IsAttack(class string) bool { return class != Benign && class != FlashCrowd }
+// IsAttack reports whether a card's class is an attack. Cards hold labels as
+// label.Canonical spells them, so this is label.IsAttack made cheap.
+func IsAttack(class string) bool { return class != label.Benign && class != label.FlashCrowd }
 
 // A Verdict is what a model says of one row.
 type Verdict struct {

@@ -50,6 +50,7 @@ func newRoot() *cobra.Command {
 		brokerCommand,
 		replayCommand,
 		simulateCommand,
+		trainCommand,
 	} {
 		root.AddCommand(command(g))
 	}

@@ -102,7 +102,7 @@ func Fit(ctx context.Context, data Data, params Params, done func()) (*Result, e
 		}
 		keep := round == params.Rounds
 		if watching && round >= earliest {
-			const progress = 1e-5
+			const progress = 2e-4 // less is not worth the trees
 			loss := b.heldLoss()
 			if keep = loss < lowest-progress; keep {
 				lowest = loss
@@ -114,7 +114,13 @@ func Fit(ctx context.Context, data Data, params Params, done func()) (*Result, e
 			result.Rounds, result.Gains, result.Held = round, slices.Clone(gains), b.heldProbabilities(result.Held[:0])
 		}
 	}
-	forest.Trees = forest.Trees[:result.Rounds*len(forest.Base)]
+	// A class that is learnt gets trees of one leaf, which only shift its score.
+	forest.Trees = slices.DeleteFunc(forest.Trees[:result.Rounds*len(forest.Base)], func(t models.Tree) bool {
+		if len(t.Nodes) == 1 {
+			forest.Base[t.First] += t.Values[0]
+		}
+		return len(t.Nodes) == 1
+	})
 	return result, nil
 }
 

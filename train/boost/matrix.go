@@ -2,20 +2,22 @@ package boost
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
 	bins  = 256 // so that a value takes one byte
 	group = 8   // columns that are read as one word
 
-	// SampleRows is how many of a column's values Cuts needs.
-	SampleRows = 100_000
+	sampleRows = 1 << 15 // values of a column that its bins are chosen from
 )
 
-// Cuts returns the thresholds that divide a column into bins of about equal
+// findCuts returns the thresholds that divide a column into bins of about equal
 // counts, from a sample of its values. It reorders the sample.
-func Cuts(sample []float32) []float32 {
+func findCuts(sample []float32) []float32 {
 	slices.Sort(sample)
 	distinct := 0
 	for i, v := range sample {
@@ -56,7 +58,6 @@ func between(a, b float32) float32 {
 // A Matrix holds rows of numbers, each reduced to its bin.
 type Matrix struct {
 	cuts   [][]float32
-	padded [][bins]int32 // the cuts in order as integers, for a search without branches
 	rows   int
 	stride int
 	cells  []byte // row after row, since a node's rows are scattered
@@ -66,46 +67,81 @@ type Matrix struct {
 	spare  int // bytes left for copies
 }
 
-// NewMatrix returns a matrix with a column for each list of cuts.
-func NewMatrix(rows int, cuts [][]float32) *Matrix {
-	stride := (len(cuts) + group - 1) / group * group
+// NewMatrix bins the rows that have the given labels. It calls read once for
+// each column, from several goroutines, to fill in that column's values.
+func NewMatrix(labels []uint8, columns, workers int, read func(column int, values []float32) error) (*Matrix, error) {
+	const budget = 256 << 20 // bytes for the workers' buffers now, and for copies later
+	rows, stride := len(labels), (columns+group-1)/group*group
 	m := &Matrix{
-		cuts: cuts, padded: make([][bins]int32, len(cuts)), rows: rows, stride: stride,
-		cells: make([]byte, rows*stride), copies: make([][]byte, len(cuts)), spare: 256 << 20,
+		cuts: make([][]float32, columns), rows: rows, stride: stride,
+		cells: make([]byte, rows*stride), copies: make([][]byte, columns), spare: budget,
 	}
-	for c := range cuts {
-		for i := range bins {
-			m.padded[c][i] = math.MaxInt32
-			if i < len(cuts[c]) {
-				m.padded[c][i] = ordered(cuts[c][i])
+	picks := sample(labels)
+	var tasks errgroup.Group
+	workers = max(1, min(workers, stride/group, budget/(1+rows*(4+group))))
+	for w := range workers {
+		tasks.Go(func() error {
+			values, binned, picked := make([]float32, rows), make([][group]byte, rows), make([]float32, len(picks))
+			for first := w * group; first < columns; first += workers * group {
+				clear(binned)
+				for c := first; c < min(first+group, columns); c++ {
+					if err := read(c, values); err != nil {
+						return err
+					}
+					for i, row := range picks {
+						picked[i] = values[row]
+					}
+					m.cuts[c] = findCuts(picked)
+					assign(binned, c-first, values, m.cuts[c])
+				}
+				for r, word := range binned {
+					*(*[group]byte)(m.cells[r*stride+first:]) = word
+				}
 			}
+			return nil
+		})
+	}
+	return m, tasks.Wait()
+}
+
+// sample picks about as many rows of each class, so that a flood's millions do
+// not take all the bins.
+func sample(labels []uint8) (rows []int32) {
+	var counts [256]int
+	classes := 0
+	for _, label := range labels {
+		if counts[label]++; counts[label] == 1 {
+			classes++
 		}
 	}
-	return m
+	random := rand.New(rand.NewPCG(0, 0))
+	for row, label := range labels {
+		if random.IntN(counts[label]) < sampleRows/classes {
+			rows = append(rows, int32(row))
+		}
+	}
+	return rows
+}
+
+// assign finds each value's bin, by a binary search without branches.
+func assign(binned [][group]byte, column int, values, cuts []float32) {
+	var keys [bins]int32
+	for i := range keys {
+		keys[i] = math.MaxInt32
+		if i < len(cuts) {
+			keys[i] = ordered(cuts[i])
+		}
+	}
+	for r, v := range values {
+		key := int64(ordered(v))
+		skip := func(bin, by uint8) uint8 { return bin + by&uint8((int64(keys[bin+by-1])-key)>>63) }
+		binned[r][column] = skip(skip(skip(skip(skip(skip(skip(skip(0, 128), 64), 32), 16), 8), 4), 2), 1)
+	}
 }
 
 func ordered(v float32) int32 {
 	bits := int32(math.Float32bits(v + 0)) // the sum turns -0 into 0
 	return bits ^ int32(uint32(bits>>31)>>1)
-}
-
-// Set stores a column's values for consecutive rows. Goroutines may set
-// different cells at once.
-func (m *Matrix) Set(column, firstRow int, values []float32) {
-	cuts, at := &m.padded[column], firstRow*m.stride+column
-	for _, v := range values {
-		key := int64(ordered(v))
-		bin := skip(cuts, key, 0, 128)
-		bin = skip(cuts, key, skip(cuts, key, skip(cuts, key, bin, 64), 32), 16)
-		bin = skip(cuts, key, skip(cuts, key, skip(cuts, key, skip(cuts, key, bin, 8), 4), 2), 1)
-		m.cells[at] = bin
-		at += m.stride
-	}
-}
-
-// skip is a step of a binary search.
-func skip(cuts *[bins]int32, key int64, bin, by uint8) uint8 {
-	return bin + by&uint8((int64(cuts[bin+by-1])-key)>>63)
 }
 
 // column returns cells in which a row's bin is at row*stride.

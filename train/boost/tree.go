@@ -63,7 +63,8 @@ func (g *grower) grow(items, held []item, total sum) (models.Tree, []float64, []
 		nodes[parent.node] = models.Node{Column: int32(s.column), Threshold: g.m.cuts[s.column][s.bin], Left: int32(left.node)}
 		gains[parent.node] = gain
 		nodes, gains = append(nodes, models.Node{}, models.Node{}), append(gains, 0, 0)
-		leaves[at], leaves = left, append(leaves, right)
+		leaves[at] = left
+		leaves = append(leaves, right)
 		// The larger child's histograms are its parent's less its sibling's.
 		small, large := left, right
 		if len(left.items) > len(right.items) {
