@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,65 +13,12 @@ import (
 	"weir/internal/kafka"
 )
 
-// The broker is the reader's buffer. A partition that is ahead is not fetched.
-// A run that is ahead of another in the same partition is passed over once the
-// budget is spent, and fetched again when the merge reaches it.
-
 const (
 	// liveLag is how old a live probe's step may be when it is sent.
 	liveLag = time.Minute
 	// messageCost is about what a queued message takes besides its bytes.
 	messageCost = 512
 )
-
-type partition struct {
-	scanned, end int64     // offsets
-	current      time.Time // when it last had nothing after scanned
-}
-
-func (s *Source) addPartitions(spans []kafka.Span) {
-	for _, span := range spans[min(len(s.partitions), len(spans)):] {
-		s.partitions = append(s.partitions, &partition{scanned: span.Start, end: span.End})
-	}
-}
-
-func (s *Source) scannedAll() bool {
-	return !slices.ContainsFunc(s.partitions, func(p *partition) bool { return p.scanned < p.end })
-}
-
-// fetch reads a page of each partition that the crew needs or the budget allows.
-func (s *Source) fetch(ctx context.Context) error {
-	var pages []kafka.Page
-	for i, p := range s.partitions {
-		from := int64(math.MaxInt64)
-		if s.queued < s.budget {
-			from = p.scanned
-		}
-		for r, t := range s.tracks(i) {
-			t.hungry = r.state == member && t.queued < kafka.PageBytes && (!t.ended || t.behind())
-			if t.hungry {
-				from = min(from, t.wanted())
-			}
-		}
-		if from < p.end || s.follow && from == p.end {
-			pages = append(pages, kafka.Page{Partition: i, From: from, End: p.end})
-		}
-	}
-	asked := time.Now()
-	if err := s.log.Fetch(ctx, pages); err != nil {
-		return err
-	}
-	for _, page := range pages {
-		if err := s.scan(ctx, page, asked); err != nil {
-			return err
-		}
-	}
-	for _, r := range s.pending {
-		s.announce(r)
-	}
-	s.recruit()
-	return nil
-}
 
 // tracks yields the pending runs' tracks in a partition.
 func (s *Source) tracks(partition int) func(func(*run, *track) bool) {
@@ -86,13 +32,13 @@ func (s *Source) tracks(partition int) func(func(*run, *track) bool) {
 }
 
 // scan hands a page's messages to their tracks.
-func (s *Source) scan(ctx context.Context, page kafka.Page, asked time.Time) error {
+func (s *Source) scan(ctx context.Context, page kafka.Page) error {
 	p := s.partitions[page.Partition]
 	if s.follow {
 		p.end = max(page.End, page.Next)
 	}
 	for _, t := range s.tracks(page.Partition) {
-		t.taking = page.From <= t.wanted()
+		t.taking = page.From <= t.wanted() && (t.hungry || s.fetch.roomy)
 	}
 	for _, record := range page.Records {
 		if record.Offset >= p.end {
@@ -116,7 +62,7 @@ func (s *Source) scan(ctx context.Context, page kafka.Page, asked time.Time) err
 		p.scanned = next
 	}
 	if p.scanned >= p.end {
-		p.current = asked
+		p.current = s.fetch.asked
 	}
 	return nil
 }
@@ -142,10 +88,7 @@ func (s *Source) route(ctx context.Context, record *kgo.Record, fresh bool) erro
 	if fresh {
 		s.note(r, t, m, record)
 	}
-	if record.Offset < t.next {
-		return nil
-	}
-	if t.taking = t.taking && (t.hungry || s.queued < s.budget); t.taking {
+	if t.taking && record.Offset >= t.next {
 		t.next = record.Offset + 1
 		s.enqueue(r, t, m)
 	}
@@ -177,7 +120,7 @@ func (s *Source) note(r *run, t *track, m *message, record *kgo.Record) {
 		r.state, s.pending = waiting, append(s.pending, r)
 	}
 	if !t.behind() {
-		t.next, t.taking = record.Offset, true
+		t.next, t.taking = record.Offset, t.hungry || s.fetch.roomy
 	}
 	if t.last < 0 && s.midway {
 		t.sequence = m.sequence

@@ -27,7 +27,7 @@ type limits struct {
 	silence  time.Duration // for a run that sends nothing at all, before it counts as dead
 }
 
-var defaultLimits = limits{budget: 32 << 20, patience: capture.MaxLag, silence: 10 * heartbeat}
+var defaultLimits = limits{budget: 64 << 20, patience: capture.MaxLag, silence: 10 * heartbeat}
 
 // A Source reads a topic as one stream. Runs that were written side by side are
 // merged by step. Others follow each other, with a Restart mark between them.
@@ -39,6 +39,7 @@ type Source struct {
 	midway bool // the topic's earlier messages were left out on purpose
 
 	partitions []*partition
+	fetch      *fetch // under way, or nil
 	known      map[string]*run
 	runs       []*run // all, as they were met
 	pending    []*run // those that are not retired
@@ -80,11 +81,12 @@ func Open(ctx context.Context, location string, o Options) (*Source, error) {
 func (s *Source) Next(ctx context.Context) (capture.Chunk, error) {
 	s.chunk = capture.Chunk{Records: s.chunk.Records[:0], Marks: s.chunk.Marks[:0]}
 	for ctx.Err() == nil {
-		// Reading ahead finds the runs that start beside the first one.
-		if s.scannedAll() || s.queued >= s.budget {
+		// Staying ahead finds a run before the merge has passed its first step.
+		if s.scannedAll() || s.queued > s.budget/2 {
 			s.merge()
 			s.closeLast()
 			if len(s.chunk.Records)+len(s.chunk.Marks) > 0 {
+				s.startFetch(ctx)
 				return s.chunk, nil
 			}
 		}
@@ -94,7 +96,8 @@ func (s *Source) Next(ctx context.Context) (capture.Chunk, error) {
 		if s.scannedAll() && len(s.pending) == 0 && !s.follow {
 			return capture.Chunk{}, io.EOF
 		}
-		if err := s.fetch(ctx); err != nil {
+		s.startFetch(ctx)
+		if err := s.finishFetch(ctx); err != nil {
 			return capture.Chunk{}, err
 		}
 	}
@@ -149,6 +152,10 @@ func (s *Source) announce(r *run) {
 
 // Close disconnects.
 func (s *Source) Close() error {
+	if s.fetch != nil {
+		s.fetch.cancel()
+		<-s.fetch.done
+	}
 	s.log.Close()
 	return nil
 }

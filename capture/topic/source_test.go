@@ -67,7 +67,7 @@ func TestRunsInTurnComeBackStepForStep(t *testing.T) {
 
 func TestProbesAreMergedByStepInBoundedMemory(t *testing.T) {
 	t.Parallel()
-	location := topics(t)(2)
+	location := topics(t)(2) + "&compression=none" // so that pages are small
 	// The topic holds all 14 MB of one probe before any packet of the other.
 	early, late := writer(t, location), writer(t, location)
 	check(early.Write(traffic(100, 199, 100, 1400)))

@@ -73,7 +73,7 @@ func parse(text string) (Location, error) {
 	hosts, topic, _ := strings.Cut(strings.TrimLeft(rest, "/"), "/")
 	l := Location{
 		Brokers: strings.Split(hosts, ","), Topic: strings.TrimSuffix(topic, "/"),
-		Compression: "none", Timeout: defaultTimeout,
+		Compression: "snappy", Timeout: defaultTimeout,
 	}
 	if !strings.HasPrefix(strings.ToLower(text), scheme) || hosts == "" || l.Topic == "" {
 		return l, errors.New("a Kafka location has the form " + form)
