@@ -33,6 +33,9 @@ func (a Addr) IP() netip.Addr {
 
 func (a Addr) String() string { return a.IP().String() }
 
+// AppendTo appends the address as text.
+func (a Addr) AppendTo(b []byte) []byte { return a.IP().AppendTo(b) }
+
 // Less orders addresses by value.
 func (a Addr) Less(b Addr) bool { return a.Hi < b.Hi || a.Hi == b.Hi && a.Lo < b.Lo }
 

@@ -103,6 +103,9 @@ func (h *Header) DNSID() uint16 { return h.Window }
 // DNSType is the first question's type, or 0 if it was not captured.
 func (h *Header) DNSType() uint16 { return uint16(h.Seq) }
 
+// DNSBytes is the message's size, with all its fragments.
+func (h *Header) DNSBytes() uint32 { return h.Seq >> 16 }
+
 // DNSTTL is the first answer's time to live, or 0 if it was not captured.
 func (h *Header) DNSTTL() uint32 { return h.Ack }
 

@@ -21,7 +21,7 @@ func (h *Header) transport(b []byte, left int) []byte {
 	case h.Protocol == UDP:
 		size = udpHeader
 		if h.ports(have) && (h.SrcPort == dnsPort || h.DstPort == dnsPort) && len(have) >= udpHeader+dnsHeader {
-			h.dns(have[udpHeader:])
+			h.dns(have[udpHeader:], max(be.Uint16(have[4:]), udpHeader)-udpHeader)
 		}
 	case h.Protocol == SCTP:
 		size = sctpHeader
@@ -79,12 +79,12 @@ func icmpPartner(protocol, kind uint8) (uint8, bool) {
 	return 0, false
 }
 
-func (h *Header) dns(b []byte) {
+func (h *Header) dns(b []byte, size uint16) {
 	questions, answers := be.Uint16(b[4:]), be.Uint16(b[6:])
 	if questions > 1 { // RFC 9619; this keeps other traffic on the port out
 		return
 	}
-	h.Window, h.Traits = be.Uint16(b), h.Traits|DNS
+	h.Window, h.Seq, h.Traits = be.Uint16(b), uint32(size)<<16, h.Traits|DNS
 	if b[2]&0x80 != 0 {
 		h.Traits |= DNSResponse
 	}
@@ -93,7 +93,7 @@ func (h *Header) dns(b []byte) {
 		if b = afterName(b); len(b) < 4 {
 			return
 		}
-		h.Seq, b = uint32(be.Uint16(b)), b[4:]
+		h.Seq, b = h.Seq|uint32(be.Uint16(b)), b[4:]
 	}
 	if b = afterName(b); answers > 0 && len(b) >= 8 {
 		h.Ack = be.Uint32(b[4:])

@@ -1,0 +1,168 @@
+package flow
+
+import (
+	"math"
+	"net/netip"
+
+	"weir/capture/packet"
+	"weir/features/column"
+	"weir/features/tag"
+)
+
+// A Disguise replaces addresses before any column is computed from them.
+// The zero value changes nothing.
+type Disguise struct {
+	Addr func(netip.Addr) netip.Addr
+	MAC  func([6]byte) [6]byte
+}
+
+// An item is one packet in a flow's lists.
+type item struct {
+	Length, Gap int32
+	Side        uint8
+}
+
+// itemOf must be called before the packet is added to f.
+func itemOf(f *state, h *packet.Header, side int, now int64) item {
+	it := item{Length: int32(h.Length), Side: uint8(side)}
+	if f.Packets > 0 {
+		it.Gap = int32(min(max(now-f.Last, 0), math.MaxInt32))
+	}
+	return it
+}
+
+// A row is a finished flow that waits for its batch.
+type row struct {
+	state
+	payload, length Spread // over both directions
+	list            []item
+	number          int64 // among the table's rows
+}
+
+func (r *row) finish(why reason) {
+	r.state.finish(why)
+	forward, backward := &r.Sides[fwd], &r.Sides[bwd]
+	r.payload, r.length = r.join(&forward.Payload, &backward.Payload), r.join(&forward.Length, &backward.Length)
+}
+
+func (r *row) join(forward, backward *Spread) Spread {
+	return Spread{r.least(forward.Min, backward.Min), max(forward.Max, backward.Max), forward.Sum + backward.Sum, forward.Squares + backward.Squares}
+}
+
+// least is the smaller of two sides' values. A side without packets has 0, which does not count.
+func (r *row) least(forward, backward int64) int64 {
+	if r.Sides[fwd].Packets == 0 || r.Sides[bwd].Packets == 0 {
+		return forward + backward
+	}
+	return min(forward, backward)
+}
+
+// batchRows rows stay in the core's cache while their columns are computed.
+const batchRows = 256
+
+// rows turns finished flows into batches. Flows of one forward packet have
+// batches of their own, in which most columns are known to be zero.
+type rows struct {
+	layout      *Layout
+	listLength  int
+	activityGap int64
+	tagged      bool
+	disguise    Disguise
+	emit        func(*column.Batch) error
+	err         error
+	count       int64
+
+	plain, lone pending
+	tags        [batchRows]tag.Count
+}
+
+type pending struct {
+	rows  []row
+	batch *column.Batch
+}
+
+func newRows(o Options) *rows {
+	r := &rows{layout: o.Layout, activityGap: o.ActivityGap.Microseconds(), tagged: o.Tagged, disguise: o.Disguise, emit: o.Emit}
+	r.plain.batch, r.lone.batch = column.NewBatch(o.Layout.columns), column.NewBatch(o.Layout.columns)
+	if o.Layout.hasLists() {
+		r.listLength = o.FirstPackets
+	}
+	return r
+}
+
+func (r *rows) next(p *pending) *row {
+	if len(p.rows) == batchRows {
+		r.write(p)
+	}
+	if len(p.rows) == cap(p.rows) {
+		p.rows = append(p.rows, row{})
+	} else {
+		p.rows = p.rows[:len(p.rows)+1]
+	}
+	next := &p.rows[len(p.rows)-1]
+	next.number = r.count
+	r.count++
+	return next
+}
+
+func (r *rows) add(f *state, list []item, why reason) {
+	next := r.next(&r.plain)
+	next.state, next.list = *f, append(next.list[:0], list[:min(len(list), int(f.Packets))]...)
+	next.finish(why)
+}
+
+func (r *rows) addSingle(s *single, why reason) {
+	if s.Written {
+		return
+	}
+	h, p := &s.Header, &r.lone
+	if h.Flags&(packet.SYN|packet.ACK) == packet.SYN|packet.ACK {
+		p = &r.plain
+	}
+	next, now := r.next(p), h.Time/1000
+	next.state = state{}
+	side := next.begin(h, nil, now)
+	if r.listLength > 0 {
+		next.list = append(next.list[:0], itemOf(&next.state, h, side, now))
+	}
+	next.add(h, side, now, s.Tag, r.activityGap)
+	next.finish(why)
+}
+
+func (r *rows) flush() {
+	r.write(&r.lone)
+	r.write(&r.plain)
+}
+
+func (r *rows) write(p *pending) {
+	rows, b := p.rows, p.batch
+	if p.rows = p.rows[:0]; len(rows) == 0 || r.err != nil {
+		return
+	}
+	for i := 0; i < len(rows) && r.disguise.Addr != nil; i++ {
+		r.disguise.apply(&rows[i].Conn)
+	}
+	b.Len, b.Tags = len(rows), b.Tags[:0]
+	for i := range r.layout.definitions {
+		r.layout.definitions[i].fill(&b.Vectors[i], rows, p == &r.lone)
+	}
+	for i := 0; i < len(rows) && r.tagged; i++ {
+		r.tags[i] = tag.Count{Tag: rows[i].Tag, Packets: rows[i].Packets}
+		b.Tags = append(b.Tags, r.tags[i:i+1])
+	}
+	r.err = r.emit(b)
+}
+
+func (d Disguise) apply(c *Conn) {
+	addrs := []*packet.Addr{&c.Src, &c.Dst, &c.Outer.Src, &c.Outer.Dst}
+	if c.Outer.Kind == packet.NoTunnel {
+		addrs = addrs[:2]
+	}
+	for _, a := range addrs {
+		*a = packet.AddrOf(d.Addr(a.IP()))
+	}
+	if d.MAC != nil && c.MACs != (packet.MACs{}) {
+		dst, src := (*[6]byte)(c.MACs[:6]), (*[6]byte)(c.MACs[6:])
+		*dst, *src = d.MAC(*dst), d.MAC(*src)
+	}
+}

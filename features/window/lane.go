@@ -1,0 +1,90 @@
+package window
+
+// A lane remembers recent connections and sources in caches of a fixed size.
+// Hashes and replacement are fixed too, so that what a lane forgets depends on
+// its own packets alone.
+type lane struct {
+	Connections [connectionSets][ways]connection
+	Sources     [sourceSlots]source
+}
+
+const (
+	connectionSets = 1 << 12
+	ways           = 4
+	sourceSlots    = 1 << 13
+
+	// forget is the silence, in steps, after which a connection or source is new again.
+	forget = 60 * second
+)
+
+// Times in a lane are a Counting's own count of steps, which is never 0.
+
+type connection struct {
+	ID   uint32
+	Born uint32
+	Ends [2]end
+}
+
+// An end is what one side of a connection has sent.
+type end struct {
+	Last    uint32 // when
+	Slot    uint32 // its peer's place in that step's summary
+	Counted uint16 // when it last counted towards Connections10
+	Packets uint8  // up to 255
+	Sent    sent
+}
+
+type sent uint8
+
+const (
+	sentSYN sent = 1 << iota
+	sentACK
+	sentData
+	sentClose
+	sentFirst // it began the connection
+)
+
+// sentBy says what each kind of packet shows.
+var sentBy = [kinds]sent{SYN: sentSYN, BareACK: sentACK, TCPData: sentACK | sentData, FIN: sentClose, RST: sentClose}
+
+func (c *connection) last() uint32 { return max(c.Ends[0].Last, c.Ends[1].Last) }
+
+// connection returns the entry for a hash, a blank one if it is unknown.
+func (l *lane) connection(hash uint64, now uint32) *connection {
+	set, id := &l.Connections[hash%connectionSets], uint32(hash>>32)|1
+	for i := range set {
+		if c := &set[i]; c.ID == id {
+			if now-c.last() > forget {
+				*c = connection{ID: id, Born: now}
+			}
+			return c
+		}
+	}
+	victim, least := &set[0], ^uint32(0)
+	for i := range set {
+		if worth := set[i].worth(now); worth < least {
+			victim, least = &set[i], worth
+		}
+	}
+	*victim = connection{ID: id, Born: now}
+	return victim
+}
+
+// worth orders a set for replacement: a flood of first packets replaces its own
+// entries, and leaves the conversations.
+func (c *connection) worth(now uint32) uint32 {
+	age := now - c.last()
+	switch a, b := &c.Ends[0], &c.Ends[1]; {
+	case c.ID == 0 || age > forget || age > second && (a.Sent|b.Sent)&sentClose != 0:
+		return 0
+	case max(a.Packets, b.Packets) > 1:
+		return 2*forget - age
+	}
+	return 1 + (forget-age)/2
+}
+
+// A source is one address's traffic to another.
+type source struct {
+	ID, Last            uint32
+	Counted1, Counted10 uint32
+}

@@ -1,0 +1,97 @@
+package window
+
+import (
+	"encoding/gob"
+	"slices"
+
+	"weir/capture/packet"
+)
+
+// A SavedLane is the state of one lane between two steps.
+type SavedLane struct {
+	Lane        uint8
+	Connections []placed[connection]
+	Sources     []placed[source]
+}
+
+type placed[T any] struct {
+	At    int
+	Entry T
+}
+
+// Save returns the lanes' state and the Counting's own time. It is for the
+// moment after Close.
+func (c *Counting) Save() (lanes []SavedLane, now uint32) {
+	for i, l := range c.lanes {
+		if l == nil {
+			continue
+		}
+		saved := SavedLane{Lane: uint8(i)}
+		for set := range l.Connections {
+			for way, conn := range l.Connections[set] {
+				if conn.ID != 0 {
+					saved.Connections = append(saved.Connections, placed[connection]{set*ways + way, conn})
+				}
+			}
+		}
+		for at, src := range l.Sources {
+			if c.now-src.Last <= tenSeconds {
+				saved.Sources = append(saved.Sources, placed[source]{at, src})
+			}
+		}
+		lanes = append(lanes, saved)
+	}
+	return lanes, c.now
+}
+
+// Restore takes in what Save returned. All lanes must be from the same moment.
+func (c *Counting) Restore(lanes []SavedLane, now uint32) {
+	c.now = now
+	for _, saved := range lanes {
+		l := new(lane)
+		for _, p := range saved.Connections {
+			l.Connections[uint(p.At)/ways%connectionSets][uint(p.At)%ways] = p.Entry
+		}
+		for _, p := range saved.Sources {
+			l.Sources[uint(p.At)%sourceSlots] = p.Entry
+		}
+		c.lanes[saved.Lane%packet.Lanes] = l
+	}
+}
+
+type savedJudge struct {
+	Step, Origin, Learned int64
+	Started               bool
+	Watched               float64
+	Targets               []*target
+	SampleSteps           [second + 1]int64
+	Samples               [second + 1][]Sample
+}
+
+// Save writes the judge's histories and baselines.
+func (j *Judge) Save(enc *gob.Encoder) error {
+	saved := savedJudge{Step: j.step, Origin: j.origin, Learned: j.learned, Started: j.started, Watched: j.watched}
+	saved.Targets = slices.DeleteFunc(slices.Clone(j.targets), func(t *target) bool { return t == nil })
+	for i, kept := range j.samples {
+		saved.SampleSteps[i], saved.Samples[i] = kept.step, kept.samples
+	}
+	return enc.Encode(saved)
+}
+
+// Restore reads what Save wrote into a new judge.
+func (j *Judge) Restore(dec *gob.Decoder) error {
+	var saved savedJudge
+	if err := dec.Decode(&saved); err != nil {
+		return err
+	}
+	j.step, j.origin, j.learned, j.started, j.watched = saved.Step, saved.Origin, saved.Learned, saved.Started, saved.Watched
+	for i := range j.samples {
+		j.samples[i] = stepSamples{saved.SampleSteps[i], saved.Samples[i]}
+	}
+	for _, old := range saved.Targets {
+		t := j.target(old.Key)
+		old.ref = t.ref
+		*t = *old
+	}
+	return nil
+}

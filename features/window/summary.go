@@ -1,0 +1,110 @@
+// Package window makes the windows view: rows that describe the traffic to a
+// target, host or prefix, over the last step, second and ten seconds.
+//
+// A Counting turns the packets of some lanes into a Summary a step. A Judge
+// merges the summaries of all lanes, keeps each target's history and baseline,
+// and writes the rows. However the lanes are grouped, the rows are the same.
+package window
+
+import (
+	"math/bits"
+
+	"weir/capture/packet"
+	"weir/features/tag"
+)
+
+// Horizons, in steps.
+const (
+	second     = 10
+	tenSeconds = 10 * second
+)
+
+// A Summary is the traffic of some lanes in one step.
+type Summary struct {
+	Step    int64
+	Last    bool // the stream ends or restarts after it
+	Hosts   []Host
+	Counts  []Count
+	Tags    []HostTag
+	Samples []Sample
+}
+
+// A Host is one address's part of a summary. Its counts end at Counts[End], and
+// start where those of the host before it end.
+type Host struct {
+	Addr    packet.Addr
+	Packets uint32
+	End     uint32
+}
+
+// A Count is a counter that is not zero: its number in the top byte, over its value.
+type Count uint64
+
+func (c Count) counter() Counter { return Counter(c>>56) & 63 }
+func (c Count) value() uint64    { return uint64(c) & (1<<56 - 1) }
+
+// A HostTag counts tagged packets to Hosts[Host]. A tag may have several.
+type HostTag struct {
+	Host uint32
+	tag.Count
+}
+
+// A Sample is a header that may be among its target's samples.
+type Sample struct {
+	Hash   uint32
+	Header packet.Header
+}
+
+// A packet is sampled if its fixed hash is low enough that about sampleSize of
+// a target's packets in the step are, but no more than one in four.
+const (
+	sampleSize  = 32
+	sampleShare = 4
+)
+
+// sampled only gets stricter as packets grows, so a lane that knows just its own
+// packets keeps all that the judge will want.
+func sampled(hash uint32, packets uint64) bool {
+	return uint64(hash)*max(packets, sampleSize*sampleShare) < sampleSize<<32
+}
+
+func (s *Summary) reset() {
+	*s = Summary{Hosts: s.Hosts[:0], Counts: s.Counts[:0], Tags: s.Tags[:0], Samples: s.Samples[:0]}
+}
+
+// A tally is Sums that knows which counters it has touched.
+type tally struct {
+	touched uint64
+	sums    Sums
+}
+
+func (t *tally) add(c Counter, n uint64) {
+	t.sums[c&63] += n
+	t.touched |= 1 << (c & 63)
+}
+
+func (t *tally) merge(counts []Count) {
+	touched := t.touched
+	for _, c := range counts {
+		t.sums[c.counter()] += c.value()
+		touched |= 1 << c.counter()
+	}
+	t.touched = touched
+}
+
+// drain appends the counts and leaves t empty.
+func (t *tally) drain(counts []Count) []Count {
+	for m := t.touched; m != 0; m &= m - 1 {
+		c := bits.TrailingZeros64(m) & 63
+		counts = append(counts, Count(uint64(c)<<56|t.sums[c]))
+		t.sums[c] = 0
+	}
+	t.touched = 0
+	return counts
+}
+
+func (s *Sums) merge(counts []Count) {
+	for _, c := range counts {
+		s[c.counter()] += c.value()
+	}
+}
