@@ -22,7 +22,9 @@ func flowLike(r *rand.Rand, flood bool) *column.Batch {
 		}
 		b.Columns, b.Vectors = append(b.Columns, column.Column{Name: fmt.Sprint("c", len(b.Columns)), Type: t}), append(b.Vectors, v)
 	}
-	add(column.Text, false, func(v *column.Vector) { v.AppendText(fmt.Sprint(r.IntN(224), ".", r.IntN(256), ".", r.IntN(256), ".", r.IntN(256))) })
+	add(column.Text, false, func(v *column.Vector) {
+		v.AppendText(fmt.Sprint(r.IntN(224), ".", r.IntN(256), ".", r.IntN(256), ".", r.IntN(256)))
+	})
 	add(column.Text, false, func(v *column.Vector) {
 		v.AppendText("1:" + base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 12), r.Uint64())))
 	})

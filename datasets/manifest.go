@@ -16,6 +16,9 @@ const (
 	Version = 1
 )
 
+// Sides are the folders of a split, each a dataset.
+var Sides = [...]string{"train", "validation", "test"}
+
 // A Manifest says what a dataset holds, and all that is needed to build it again.
 // Commit fills in the versions, the format and what it counted of each view.
 type Manifest struct {

@@ -40,6 +40,7 @@ type Writer struct {
 	dir     string
 	options Options
 	stage   *store.Stage
+	files   []string // those that are prepared
 
 	mu    sync.Mutex
 	parts map[column.View]map[int]*Part
@@ -87,12 +88,20 @@ func (w *Writer) Part(view column.View, n int) *Part {
 // fails, it aborts. No part may still be in use.
 func (w *Writer) Commit(m *Manifest) error {
 	defer w.Abort()
+	if err := w.Prepare(m); err != nil {
+		return err
+	}
+	return w.Publish()
+}
+
+// Prepare is the first half of Commit, for datasets that must appear together.
+// It does all that needs room on the disk.
+func (w *Writer) Prepare(m *Manifest) error {
 	m.Version, m.Weir, m.Format = Version, version.Number, w.options.Format
 	if m.Packets.Skipped == nil {
 		m.Packets.Skipped = map[string]int64{}
 	}
 	m.Views = map[column.View]*View{}
-	var names []string
 	for _, name := range slices.Sorted(maps.Keys(w.parts)) {
 		view, err := w.finish(name)
 		if err != nil {
@@ -100,24 +109,25 @@ func (w *Writer) Commit(m *Manifest) error {
 		}
 		if len(view.Files) > 0 {
 			m.Views[name] = view
-			names = append(names, view.Files...)
+			w.files = append(w.files, view.Files...)
 		}
 	}
-	err := w.stage.WriteFile(ManifestName, func(out io.Writer) error {
+	return w.stage.WriteFile(ManifestName, func(out io.Writer) error {
 		encoder := json.NewEncoder(out)
 		encoder.SetIndent("", "  ")
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(m)
 	})
-	if err != nil {
-		return err
-	}
+}
+
+// Publish is the second half of Commit.
+func (w *Writer) Publish() error {
 	// Look again: a long run gives others time to write here.
 	old, err := w.replaceable()
 	if err != nil {
 		return err
 	}
-	if err := w.stage.Publish(append(names, ManifestName), old); err != nil {
+	if err := w.stage.Publish(append(w.files, ManifestName), old); err != nil {
 		return err
 	}
 	w.stage.Sweep()
