@@ -126,12 +126,17 @@ func catalogue() []definition {
 	b.rates()
 	b.composition()
 	b.connections()
+	b.conduct()
 	return b.list
 }
 
 func (b *builder) rates() {
 	b.set = "rates"
 	b.count("active_steps", "steps", "Steps of the last second that had packets", func(r *Row) uint64 { return uint64(r.ActiveSteps) })
+	b.real("history", "seconds", "How long the stream has been watched, up to 10",
+		func(r *Row) float32 { return float32(min(r.Watched+float64(r.LongSteps)/second, tenSeconds/second)) })
+	b.real("step_share", "ratio", "Share of the last second's packets that came in the step",
+		func(r *Row) float32 { return ratio(r.Now[Packets], r.Second[Packets]) })
 	b.real("usual_packets", "packets/s", "The baseline, or without one the mean of the 10 s horizon before the last second",
 		func(r *Row) float32 { return r.usual(Packets) })
 	b.real("packets_over_usual", "ratio", "The last second's packets over the usual ones plus 1",

@@ -47,6 +47,15 @@ const (
 	Requests         // senders that followed their SYN with data
 	Closes           // senders' first FIN or RST on a connection that had other packets
 	Replies          // connections to the target that it sent its first packet on
+	OpeningBytes     // of connections' first packets
+	Hoarded          // those of Connections10 whose source has had hoard of them in 10 s
+	ToWeb            // those of Connections that go to a TCP port of the web
+	FromService      // those of Connections from a port under 1024 to one above
+	Heard            // those of Connections whose sender acknowledges more than it had
+	Erratic          // those of Connections whose acknowledgement number is far from the last
+	Stalled          // those of Connections that, after a pause and no news, push a few bytes or offer no window
+	Compared         // payloads that were a connection's first, or its first in the step
+	SameSize         // those of Compared that were as long as the one before to that target, in their lane
 	Sources          // with a packet in the step
 	Sources1         // as Sources, but each counts once in 1 s
 	Sources10        // and once in 10 s

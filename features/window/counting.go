@@ -94,7 +94,7 @@ func (c *Counting) count(h *packet.Header, ends hashes) uint32 {
 	if from.Last != c.now {
 		c.firstInStep(h, kind, l, conn, side)
 	} else if int(from.Slot) >= len(c.slots) || c.slots[from.Slot].addr != h.Dst { // after a spill or a restore
-		from.Slot = c.slot(h.Dst)
+		from.Slot = uint16(c.slot(h.Dst))
 	}
 	s := &c.slots[from.Slot]
 	s.packets++
@@ -107,8 +107,11 @@ func (c *Counting) count(h *packet.Header, ends hashes) uint32 {
 	s.sums[PayloadBytes] += uint64(h.Payload)
 	s.touched |= 1<<(kind&63) | 1<<(size&63) | 1<<(place&63) | 1<<Bytes | 1<<PayloadBytes
 	if news := sentBy[kind%kinds] &^ from.Sent; news != 0 {
-		s.progress(from, news)
+		if s.progress(from, news); news&sentData != 0 {
+			s.compare(l, h)
+		}
 	}
+	from.Ack = ackMark(h.Ack)
 	from.Packets += min(^from.Packets, 1)
 	if h.Traits&packet.FirstFragment != 0 {
 		s.add(FirstFragments, 1)
@@ -116,7 +119,7 @@ func (c *Counting) count(h *packet.Header, ends hashes) uint32 {
 	if c.sample {
 		c.consider(h, ends, s)
 	}
-	return from.Slot
+	return uint32(from.Slot)
 }
 
 // firstInStep counts what is counted once a step, or less often, for one side of a connection.
@@ -125,42 +128,95 @@ func (c *Counting) firstInStep(h *packet.Header, kind Counter, l *lane, conn *co
 	if from.Packets == 0 && to.Packets > 0 {
 		c.slots[c.slot(h.Src)].add(Replies, 1)
 	}
-	from.Last, from.Slot = c.now, c.slot(h.Dst)
+	pause := c.now - from.Last
+	from.Last, from.Slot = c.now, uint16(c.slot(h.Dst))
 	s := &c.slots[from.Slot]
 	s.add(Connections, 1)
 	if from.Packets == 0 && to.Packets == 0 {
 		from.Sent = sentFirst
+		s.add(OpeningBytes, uint64(h.Length))
 		if h.Protocol == packet.TCP && kind > SYNACK && kind != Fragment {
 			s.add(Midstream, 1)
 		}
 	}
+	s.conduct(h, kind, from, pause)
+	if h.Payload > 0 && (kind != TCPData || from.Sent&sentData != 0) {
+		s.compare(l, h)
+	}
+	src := c.source(h, l, s)
 	if from.Packets == 0 || uint16(c.now)-from.Counted >= tenSeconds {
 		from.Counted = uint16(c.now)
 		s.add(Connections10, 1)
 		if c.now-conn.Born >= tenSeconds {
 			s.add(OldConnections10, 1)
 		}
+		if src.Held < hoard {
+			src.Held++
+		} else {
+			s.add(Hoarded, 1)
+		}
 	}
+}
 
+// source counts the packet's sender, and returns its entry.
+func (c *Counting) source(h *packet.Header, l *lane, s *slot) *source {
 	hash := packet.Mix(h.Src.Hash(1)+h.Dst.Hash(2), 0x9e3779b97f4a7c15)
 	src := &l.Sources[hash%sourceSlots]
 	if id := uint32(hash >> 32); src.ID != id || c.now-src.Last > tenSeconds {
-		*src = source{ID: id}
+		*src = source{ID: id, Counted1: uint16(c.now) - second}
 		s.add(NewSources, 1)
 	}
 	if src.Last == c.now {
-		return
+		return src
 	}
 	src.Last = c.now
 	s.add(Sources, 1)
-	if c.now-src.Counted1 >= second {
-		src.Counted1 = c.now
+	if uint16(c.now)-src.Counted1 >= second {
+		src.Counted1 = uint16(c.now)
 		s.add(Sources1, 1)
 	}
 	if c.now-src.Counted10 >= tenSeconds {
-		src.Counted10 = c.now
+		src.Counted10, src.Held = c.now, 0
 		s.add(Sources10, 1)
 	}
+	return src
+}
+
+// conduct counts what a connection's first packet in a step shows of its
+// sender, who last sent so many steps ago. A one-way tap sees all of it.
+func (s *slot) conduct(h *packet.Header, kind Counter, from *end, pause uint32) {
+	const services, longPause, fewBytes = 1024, second / 2, 200
+	if h.SrcPort < services && h.DstPort >= services && h.HasPorts() {
+		s.add(FromService, 1)
+	}
+	if h.Protocol != packet.TCP {
+		return
+	}
+	switch h.DstPort {
+	case 80, 443, 8000, 8080, 8443:
+		s.add(ToWeb, 1)
+	}
+	if kind != BareACK && kind != TCPData || from.Sent&sentACK == 0 {
+		return
+	}
+	switch mark := ackMark(h.Ack); {
+	case (mark>>12-from.Ack>>12+1)%16 > 2:
+		s.add(Erratic, 1)
+	case mark != from.Ack:
+		s.add(Heard, 1)
+	case pause >= longPause && (h.Window == 0 || h.Flags&packet.PSH != 0 && h.Payload <= fewBytes):
+		s.add(Stalled, 1)
+	}
+}
+
+// compare notes whether a payload is as long as the one before it. Tools repeat themselves, and people do not.
+func (s *slot) compare(l *lane, h *packet.Header) {
+	last := &l.Sizes[h.Dst.Hash(2)%sizeSlots]
+	s.add(Compared, 1)
+	if *last == uint16(h.Payload) {
+		s.add(SameSize, 1)
+	}
+	*last = uint16(h.Payload)
 }
 
 // progress counts the steps of a TCP connection from the sender's packets

@@ -6,12 +6,14 @@ package window
 type lane struct {
 	Connections [connectionSets][ways]connection
 	Sources     [sourceSlots]source
+	Sizes       [sizeSlots]uint16 // by target, the payload that was last compared
 }
 
 const (
 	connectionSets = 1 << 12
 	ways           = 4
 	sourceSlots    = 1 << 13
+	sizeSlots      = 1 << 9
 
 	// forget is the silence, in steps, after which a connection or source is new again.
 	forget = 60 * second
@@ -28,7 +30,8 @@ type connection struct {
 // An end is what one side of a connection has sent.
 type end struct {
 	Last    uint32 // when
-	Slot    uint32 // its peer's place in that step's summary
+	Slot    uint16 // its peer's place in that step's summary
+	Ack     uint16 // the ackMark of its last packet
 	Counted uint16 // when it last counted towards Connections10
 	Packets uint8  // up to 255
 	Sent    sent
@@ -85,6 +88,15 @@ func (c *connection) worth(now uint32) uint32 {
 
 // A source is one address's traffic to another.
 type source struct {
-	ID, Last            uint32
-	Counted1, Counted10 uint32
+	ID, Last  uint32
+	Counted10 uint32
+	Counted1  uint16
+	Held      uint16 // connections since Counted10, up to hoard
 }
+
+// hoard is more connections than a browser opens to one server.
+const hoard = 12
+
+// ackMark keeps enough of an acknowledgement number to tell whether it moved,
+// and whether it jumped: its top 4 bits, over its low 12.
+func ackMark(ack uint32) uint16 { return uint16(ack>>28<<12 | ack&0xfff) }

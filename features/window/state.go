@@ -12,6 +12,7 @@ type SavedLane struct {
 	Lane        uint8
 	Connections []placed[connection]
 	Sources     []placed[source]
+	Sizes       [sizeSlots]uint16
 }
 
 type placed[T any] struct {
@@ -26,7 +27,7 @@ func (c *Counting) Save() (lanes []SavedLane, now uint32) {
 		if l == nil {
 			continue
 		}
-		saved := SavedLane{Lane: uint8(i)}
+		saved := SavedLane{Lane: uint8(i), Sizes: l.Sizes}
 		for set := range l.Connections {
 			for way, conn := range l.Connections[set] {
 				if conn.ID != 0 {
@@ -48,7 +49,7 @@ func (c *Counting) Save() (lanes []SavedLane, now uint32) {
 func (c *Counting) Restore(lanes []SavedLane, now uint32) {
 	c.now = now
 	for _, saved := range lanes {
-		l := new(lane)
+		l := &lane{Sizes: saved.Sizes}
 		for _, p := range saved.Connections {
 			l.Connections[uint(p.At)/ways%connectionSets][uint(p.At)%ways] = p.Entry
 		}

@@ -26,7 +26,7 @@ var amplifiers = []amplifier{
 func amplifications() []vector {
 	all := make([]vector, len(amplifiers))
 	for i, service := range amplifiers {
-		all[i] = vector{name: service.name + "_amplification", least: 100, origins: reflectors, arm: service.arm}
+		all[i] = vector{name: service.name + "_amplification", least: 100, origins: reflectors, shape: reflected, arm: service.arm}
 	}
 	return all
 }

@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"math"
 	"net/netip"
 	"strings"
@@ -27,6 +28,7 @@ type plan struct {
 	victim *host
 	rate   float64 // packets a second at the peak
 	spread bool    // over the victim's prefix
+	wide   bool    // over the prefix above that
 	ramp   float64 // seconds to the peak
 	pulse  float64 // seconds on, and as many off
 }
@@ -43,7 +45,7 @@ type attack struct {
 
 // launch starts an attack of one vector or, mixed, of several.
 func (w *world) launch(p plan, mix ...*vector) {
-	episode := Episode{Label: mix[0].name, Sources: attackers.facing(p.victim.addr), Target: single(p.victim.addr)}
+	episode := Episode{Label: mix[0].name, Connects: mix[0].connects, Sources: attackers.facing(p.victim.addr), Target: single(p.victim.addr)}
 	if len(mix) > 1 {
 		episode.Label = mixture
 	}
@@ -59,10 +61,10 @@ func (w *world) launch(p plan, mix ...*vector) {
 			a.fire(shot)
 		}
 		episode.Rate += a.rate
-		shape = append(shape, a.origin.String())
+		shape = append(shape, cmp.Or(v.shape, a.origin.String()))
 	}
 	if p.spread {
-		episode.Target = subnet(p.victim.addr)
+		episode.Target = subnet(p.victim.addr, p.wide)
 	}
 	for _, trait := range []struct {
 		name string
@@ -134,6 +136,13 @@ func (a *attack) targets() func() *host {
 			low = a.IntN(hosts)
 		}
 		target.addr.Lo = target.addr.Lo&^0xff | uint64(low)
+		if a.wide {
+			if third := uint64(a.IntN(256)); target.addr.Is4() {
+				target.addr.Lo = target.addr.Lo&^0xff00 | third<<8
+			} else {
+				target.addr.Hi = target.addr.Hi&^0xff | third
+			}
+		}
 		return &target
 	}
 }
@@ -203,9 +212,14 @@ func (a *attack) fire(shoot shot) {
 
 func single(a packet.Addr) netip.Prefix { return netip.PrefixFrom(a.IP(), a.IP().BitLen()) }
 
-func subnet(a packet.Addr) netip.Prefix {
+// subnet returns the /24 or /64 of an address or, if wide, its /16 or /48.
+func subnet(a packet.Addr, wide bool) netip.Prefix {
+	bits, wider := 64, 48
 	if a.Is4() {
-		return netip.PrefixFrom(a.IP(), 24).Masked()
+		bits, wider = 24, 16
 	}
-	return netip.PrefixFrom(a.IP(), 64).Masked()
+	if wide {
+		bits = wider
+	}
+	return netip.PrefixFrom(a.IP(), bits).Masked()
 }

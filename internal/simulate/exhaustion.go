@@ -2,7 +2,8 @@ package simulate
 
 import "weir/capture/packet"
 
-const slow = "slow_exhaustion"
+// SlowExhaustion is the label of the one vector that is no flood.
+const SlowExhaustion = "slow_exhaustion"
 
 // dialer returns a maker of connections from the attack's real hosts to the
 // victim's web port. It keeps few enough hosts that each opens many.

@@ -33,12 +33,17 @@ func (w *world) announce(e Episode, s span) {
 	}
 }
 
+// nextBlock moves on to a fresh /16, or /48.
+func (w *world) nextBlock() { w.subnets = (w.subnets | 0xff) + 1 }
+
 // newSubnet returns a maker of hosts in a fresh local subnet.
 func (w *world) newSubnet() func() *host {
-	w.subnets++
-	addr := packet.AddrOf(netip.AddrFrom4([4]byte{10, byte(w.subnets >> 7), byte(w.subnets << 1), 0}))
+	if w.subnets += 2; w.chance(0.6) {
+		w.nextBlock()
+	}
+	addr := packet.AddrOf(netip.AddrFrom4([4]byte{10, byte(w.subnets >> 8), byte(w.subnets), 0}))
 	if w.chance(w.ipv6) {
-		addr = packet.Addr{Hi: 0x20010db8<<32 | w.subnets<<16}
+		addr = packet.Addr{Hi: 0x20010db8<<32 | w.subnets>>8<<16 | w.subnets&0xff}
 	}
 	return func() *host {
 		addr.Lo += uint64(w.count(2, 20))
@@ -101,20 +106,25 @@ func (w *world) anyVector() *vector {
 	case i < plain:
 		return &vectors[i]
 	case i < plain+3:
-		return named(pick(w.dice, "syn_flood", "udp_flood", slow))
+		return named(pick(w.dice, "syn_flood", "udp_flood", SlowExhaustion))
 	}
 	return &vectors[plain+pick(w.dice, 0, len(amplifiers)-1, w.IntN(len(amplifiers)), w.IntN(len(amplifiers)))]
 }
 
 // assault picks a victim, and a time and shape for an attack on it.
 func (w *world) assault(roles []role, v *vector) {
+	p := plan{rate: w.scale(v.least, 60*v.least), spread: !v.connects && w.chance(0.14)}
+	if p.wide = p.spread && w.chance(0.15); p.wide {
+		w.nextBlock()
+		defer w.nextBlock()
+	}
 	next := w.newSubnet()
-	p := plan{victim: next(), rate: w.scale(v.least, 60*v.least), spread: !v.connects && w.chance(0.12)}
+	p.victim = next()
 	switch busy := w.Float64(); {
 	case busy < 0.3:
 	case v.name == "dns_query_flood":
 		w.serveNames(p.victim, w.scale(10, 1000))
-	case v.name == slow:
+	case v.name == SlowExhaustion:
 		w.serve(p.victim, w.scale(0.2, 5))
 	case busy < 0.6 || v.connects:
 		w.serve(p.victim, w.scale(0.5, 60))
@@ -134,7 +144,7 @@ func (w *world) assault(roles []role, v *vector) {
 	}
 	length := min(max(budget/2/p.rate, 0.4), w.scale(1.5, 20))
 	switch shape := w.Float64(); {
-	case v.name == slow:
+	case v.name == SlowExhaustion:
 		length = w.between(20, 40)
 	case shape < 0.1:
 		p.ramp = length * w.between(0.3, 0.8)
@@ -148,7 +158,7 @@ func (w *world) assault(roles []role, v *vector) {
 	}
 	p.to = p.from + length
 	mix := []*vector{v}
-	for w.vectors == nil && v.name != slow && len(mix) < 4 && w.chance(0.12*float64(len(mix))) {
+	for w.vectors == nil && v.name != SlowExhaustion && len(mix) < 4 && w.chance(0.12*float64(len(mix))) {
 		if other := w.anyVector(); !other.connects {
 			mix = append(mix, other)
 		}

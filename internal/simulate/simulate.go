@@ -90,13 +90,14 @@ func named(name string) *vector {
 // An Episode is an attack or a flash crowd. Its packets are exactly those from
 // Sources to Target between its times.
 type Episode struct {
-	Label   string       `json:"label"`
-	Shape   string       `json:"shape,omitempty"`
-	Rate    float64      `json:"rate,omitempty"` // an attack's intended packets a second
-	Start   time.Time    `json:"start"`
-	End     time.Time    `json:"end"`
-	Sources netip.Prefix `json:"sources"`
-	Target  netip.Prefix `json:"target"`
+	Label    string       `json:"label"`
+	Shape    string       `json:"shape,omitempty"`
+	Rate     float64      `json:"rate,omitempty"` // an attack's intended packets a second
+	Connects bool         `json:"-"`              // the attack talks to a real service
+	Start    time.Time    `json:"start"`
+	End      time.Time    `json:"end"`
+	Sources  netip.Prefix `json:"sources"`
+	Target   netip.Prefix `json:"target"`
 }
 
 // Name is the target as alerts spell it: an address, or a prefix.
@@ -179,7 +180,7 @@ func (o *Options) check() error {
 			return err
 		}
 	}
-	const mostVectors = 1000
+	const mostVectors = 64
 	switch {
 	case len(o.Vectors) > mostVectors:
 		return fmt.Errorf("--vectors names %d attacks, and the most is %d", len(o.Vectors), mostVectors)

@@ -7,13 +7,14 @@ type vector struct {
 	name    string
 	least   float64 // the lowest rate at which its composition shows
 	origins []origin
+	shape   string // if not its origin
 	// arm draws a tool's habits, and returns its shot, or nil if it paces itself.
 	arm func(a *attack) shot
 	// connects says that it needs a server, and so cannot be spread over a prefix.
 	connects bool
 }
 
-const mixture = "mixture"
+const mixture, reflected = "mixture", "reflected"
 
 var (
 	anyOrigin  = []origin{forged, forged, forged, botnet, few, one, one, nat}
@@ -24,7 +25,7 @@ var (
 
 var vectors = append([]vector{
 	{name: "syn_flood", least: 100, origins: anyOrigin, arm: flagFlood(packet.SYN, packet.SYN, packet.SYN, packet.SYN|packet.ECE|packet.CWR)},
-	{name: "synack_reflection", least: 100, origins: []origin{botnet}, arm: synAckReflection},
+	{name: "synack_reflection", least: 100, origins: []origin{botnet}, shape: reflected, arm: synAckReflection},
 	{name: "ack_flood", least: 200, origins: anyOrigin, arm: flagFlood(packet.ACK, packet.ACK, pshAck)},
 	{name: "rst_flood", least: 200, origins: anyOrigin, arm: flagFlood(packet.RST, rstAck)},
 	{name: "flag_flood", least: 150, origins: anyOrigin, arm: flagFlood(
@@ -38,18 +39,14 @@ var vectors = append([]vector{
 	{name: "http_flood", least: 800, origins: realOrigin, arm: httpFlood, connects: true},
 	{name: "tls_flood", least: 800, origins: realOrigin, arm: tlsFlood, connects: true},
 	{name: "connection_flood", least: 400, origins: realOrigin, arm: connectionFlood, connects: true},
-	{name: slow, least: 20, origins: realOrigin, arm: slowExhaustion, connects: true},
+	{name: SlowExhaustion, least: 20, origins: realOrigin, arm: slowExhaustion, connects: true},
 }, amplifications()...)
 
 // flagFlood sends TCP segments with one of the given sets of flags, and no connection behind them.
 func flagFlood(choices ...uint8) func(*attack) shot {
 	return func(a *attack) shot {
 		flags := pick(a.dice, choices...)
-		fixedPort := 0.15
-		if a.origin >= few && flags&packet.SYN == 0 {
-			fixedPort = 0
-		}
-		next := a.aim(packet.TCP, a.ports(fixedPort), a.ports(0.8, 80, 443, 22, max(a.victim.service, 80), max(a.victim.service, 80)))
+		next := a.aim(packet.TCP, a.ports(0.15), a.ports(0.8, 80, 443, 22, max(a.victim.service, 80), max(a.victim.service, 80)))
 		size := a.sizes(0, 0, 0, 0, 0, a.size(1, 1400), a.size(1, 1400))
 		window, options := pick(a.dice, 0, 512, 1024, 5840, 8192, 64240, 65535, -1), pick[uint8](a.dice, 0, 0, 0, 4, 12, 20, 20)
 		seq, fixedSeq, stray := pick(a.dice, 0, a.Uint32()), a.chance(0.25), a.chance(0.3)

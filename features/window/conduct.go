@@ -1,0 +1,54 @@
+package window
+
+// inSecond adds a column of one counter in the last second.
+func (b *builder) inSecond(name, unit, doc string, c Counter) {
+	b.count(name+"_1s", unit, doc+", in the last second", func(r *Row) uint64 { return r.Second[c] })
+}
+
+// shortfall is by how much one counter's last second is over that of others.
+func (r *Row) shortfall(c Counter, others ...Counter) uint64 {
+	left := r.Second[c]
+	for _, other := range others {
+		left -= min(left, r.Second[other])
+	}
+	return left
+}
+
+// conduct adds the columns that say how senders behave. Counts and excesses
+// stand beside shares, since a busy target's own traffic dilutes a share.
+func (b *builder) conduct() {
+	b.set = "conduct"
+	b.inSecond("openings", "connections", "Connections that others began", Unanswered)
+	b.inSecond("midstream", "connections", "TCP connections that began without SYN", Midstream)
+	b.inSecond("handshakes", "connections", "SYNs followed by their sender's ACK", Handshakes)
+	b.inSecond("hoarded", "connections", "Connections of sources that have had 12 others in 10 s", Hoarded)
+	b.inSecond("erratic", "connections", "Connections and steps whose acknowledgement number jumped", Erratic)
+	b.count("unfinished_syns", "packets", "SYNs less handshakes", func(r *Row) uint64 { return r.shortfall(SYN, Handshakes) })
+	b.count("silent_handshakes", "connections", "Handshakes less those followed by data", func(r *Row) uint64 { return r.shortfall(Handshakes, Requests) })
+	b.count("lone_openings", "connections", "Connections begun, less the unanswered or answered packets that came second to fourth",
+		func(r *Row) uint64 { return r.shortfall(Unanswered, Unanswered+1, Answered+1) })
+	b.count("ignored_openings", "connections", "Connections begun, less those that the target answered", func(r *Row) uint64 { return r.shortfall(Unanswered, Replies) })
+	b.real("midstream_excess", "connections", "TCP connections above the usual that began without SYN", func(r *Row) float32 { return r.excess(Midstream) })
+	b.real("opening_excess_share", "ratio", "Connections begun above the usual, over packets above the usual plus 1",
+		func(r *Row) float32 { return r.excess(Unanswered) / (r.excess(Packets) + 1) })
+	b.real("opening_size", "bytes", "Mean IP length of connections' first packets", func(r *Row) float32 { return ratio(r.Second[OpeningBytes], r.Second[Unanswered]) })
+	b.real("opening_excess_size", "bytes", "The same, of those above the usual", func(r *Row) float32 { return r.excess(OpeningBytes) / (r.excess(Unanswered) + 1) })
+	b.share("openings_per_source", "Connections begun, a source", Unanswered, Sources1)
+	b.share("hoarded_share", "Share of connections whose source has had 12 others in 10 s", Hoarded, Connections10)
+	b.share("web_share", "Share of connections and steps that go to TCP port 80, 443, 8000, 8080 or 8443", ToWeb, Connections)
+	b.share("from_service_share", "Share of connections and steps that go from a port under 1024 to one above", FromService, Connections)
+	b.share("heard_share", "Share of connections and steps whose sender acknowledged new data", Heard, Connections)
+	b.share("same_size_share", "Share of payloads that were as long as the one before", SameSize, Compared)
+	b.inSecond("same_size", "packets", "Payloads, one a connection and step, that were as long as the one before", SameSize)
+	b.count("connections_step", "connections", "Connections with a packet in the step", func(r *Row) uint64 { return r.Now[Connections] })
+	b.count("sources_step", "sources", "Sources with a packet in the step", func(r *Row) uint64 { return r.Now[Sources] })
+	b.real("opening_share_step", "ratio", "Share of the step's packets that began a connection", func(r *Row) float32 { return ratio(r.Now[Unanswered], r.Now[Packets]) })
+	b.count("stalled_10s", "connections", "Times in 10 s that a connection, after a pause and no new data, pushed a few bytes or offered no window",
+		func(r *Row) uint64 { return r.Long[Stalled] })
+	b.count("hoarded_10s", "connections", "Connections in 10 s of sources that have had 12 others", func(r *Row) uint64 { return r.Long[Hoarded] })
+	b.longShare("stalled_share", "Share of connections and steps that were stalled", Stalled, Connections)
+	b.longShare("hoarded_share", "Share of connections whose source has had 12 others", Hoarded, Connections10)
+	b.longShare("heard_share", "Share of connections and steps whose sender acknowledged new data", Heard, Connections)
+	b.longShare("opening_share", "Share of packets that began a connection", Unanswered, Packets)
+	b.longShare("replies_per_opening", "Connections that the target answered, over those begun", Replies, Unanswered)
+}

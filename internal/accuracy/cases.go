@@ -1,0 +1,108 @@
+package accuracy
+
+import (
+	"context"
+	"encoding/csv"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Case is a capture, and the one target that must be named in it, if any.
+type Case struct {
+	Group, Name string
+	Victim      netip.Addr
+	Trace       func() Trace
+}
+
+// The groups of cases.
+const (
+	Attacks      = "attacks, alone"
+	MixedAttacks = "attacks, readdressed into benign traffic"
+	WeakAttacks  = "attacks of about one packet a second"
+	Benign       = "benign, as they are"
+	OneDirection = "benign, one direction removed"
+	Faster       = "benign, 20 times faster"
+)
+
+// PublicCases reads the captures that dir's MANIFEST.tsv lists under attack/
+// and benign/. Each attack is also aimed at the busiest host of every stride-th benign capture.
+func PublicCases(ctx context.Context, dir string, stride int) ([]Case, error) {
+	manifest := filepath.Join(dir, "MANIFEST.tsv")
+	text, err := os.ReadFile(manifest)
+	if err != nil {
+		return nil, err
+	}
+	reader := csv.NewReader(strings.NewReader(string(text)))
+	reader.Comma, reader.LazyQuotes = '\t', true
+	rows, err := reader.ReadAll()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", manifest, err)
+	}
+	if len(rows) == 0 || rows[0][0] != "path" || !slices.Contains(rows[0], "victim") {
+		return nil, fmt.Errorf("%s must begin with the column path, and have one named victim", manifest)
+	}
+	var cases []Case
+	for _, row := range rows[1:] {
+		name, remarks := row[0], strings.Join(row[1:], " ")
+		attack := strings.HasPrefix(name, "attack/")
+		if !attack && !strings.HasPrefix(name, "benign/") {
+			continue
+		}
+		trace, err := Load(ctx, filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		c := Case{Group: Benign, Name: name, Trace: func() Trace { return trace }}
+		if !attack {
+			cases = append(append(cases, c), variants(name, trace, !strings.Contains(remarks, "LOAD TEST"))...)
+			continue
+		}
+		if c.Victim, err = netip.ParseAddr(row[slices.Index(rows[0], "victim")]); err != nil {
+			return nil, fmt.Errorf("%s: the victim of %s: %w", manifest, name, err)
+		}
+		if c.Group = Attacks; strings.Contains(remarks, "WEAK") {
+			c.Group = WeakAttacks
+		}
+		cases = append(cases, c)
+	}
+	return append(cases, mixtures(cases, stride)...), nil
+}
+
+func variants(name string, t Trace, speedUp bool) []Case {
+	busiest, _ := t.Busiest(false)
+	cases := []Case{
+		{Group: OneDirection, Name: name + ", clients only", Trace: func() Trace { return t.OneSide(true) }},
+		{Group: OneDirection, Name: name + ", servers only", Trace: func() Trace { return t.OneSide(false) }},
+		{Group: OneDirection, Name: name + ", inbound", Trace: func() Trace { return t.OneWay(busiest, true) }},
+		{Group: OneDirection, Name: name + ", outbound", Trace: func() Trace { return t.OneWay(busiest, false) }},
+	}
+	if speedUp {
+		cases = append(cases, Case{Group: Faster, Name: name + ", faster", Trace: func() Trace { return t.Faster(20) }})
+	}
+	return cases
+}
+
+func mixtures(cases []Case, stride int) (mixed []Case) {
+	turn := 0
+	for _, benign := range cases {
+		if benign.Group != Benign {
+			continue
+		}
+		to, at := benign.Trace().Busiest(true)
+		for _, attack := range cases {
+			if attack.Group != Attacks || !attack.Victim.Is4() || !to.IsValid() {
+				continue
+			}
+			if turn++; turn%stride == 0 {
+				mixed = append(mixed, Case{MixedAttacks, attack.Name + " in " + benign.Name, to, func() Trace {
+					return attack.Trace().Into(benign.Trace(), attack.Victim, to, at)
+				}})
+			}
+		}
+	}
+	return mixed
+}
