@@ -64,9 +64,9 @@ func (c *Card) Bind(columns []column.Column) ([]int, error) {
 	for i, want := range c.Columns {
 		at := slices.IndexFunc(columns, func(have column.Column) bool { return have.Name == want.Name })
 		if at < 0 {
-			return nil, fmt.Errorf("the model needs column %q, which the %s rows lack", want.Name, c.View)
+			return nil, fmt.Errorf("the model needs column %q, which these %s lack", want.Name, c.View)
 		}
-		if err := SameDefinition(want, columns[at]); err != nil {
+		if err := sameDefinition(want, columns[at]); err != nil {
 			return nil, fmt.Errorf("%w; train or import the model again", err)
 		}
 		positions[i] = at
@@ -74,9 +74,9 @@ func (c *Card) Bind(columns []column.Column) ([]int, error) {
 	return positions, nil
 }
 
-// SameDefinition returns an error that says how a column differs from the one
+// sameDefinition returns an error that says how a column differs from the one
 // that a model learns or has learnt from. How numbers are stored does not count.
-func SameDefinition(want, have column.Column) error {
+func sameDefinition(want, have column.Column) error {
 	switch {
 	case !have.Numeric():
 		return fmt.Errorf("column %q holds %s values, and the model needs numbers", have.Name, have.Type)
@@ -88,10 +88,19 @@ func SameDefinition(want, have column.Column) error {
 	return nil
 }
 
+// CheckView refuses a view that does not exist.
+func CheckView(view column.View) error {
+	if view != column.Flows && view != column.Windows {
+		return fmt.Errorf("the view is %q, and must be %s or %s", view, column.Flows, column.Windows)
+	}
+	return nil
+}
+
 func (c *Card) check() error {
+	if err := CheckView(c.View); err != nil {
+		return err
+	}
 	switch {
-	case c.View != column.Flows && c.View != column.Windows:
-		return fmt.Errorf("the view is %q, and must be %s or %s", c.View, column.Flows, column.Windows)
 	case len(c.Columns) == 0:
 		return errors.New("the model names no columns")
 	case len(c.Classes) < 2 || len(c.Classes) > MaxClasses:
@@ -101,7 +110,7 @@ func (c *Card) check() error {
 	case !slices.ContainsFunc(c.Classes, IsAttack):
 		return fmt.Errorf("none of the classes %q is an attack", c.Classes)
 	case !slices.ContainsFunc(c.Classes, func(class string) bool { return !IsAttack(class) }):
-		return fmt.Errorf("none of the classes %q is %q, so every row would be an attack", c.Classes, label.Benign)
+		return fmt.Errorf("none of the classes %q is %q, so every row would be an attack; `weir model import --classes` renames them", c.Classes, label.Benign)
 	}
 	for _, names := range [][]string{c.Names(), c.Classes} {
 		seen := map[string]bool{}

@@ -1,10 +1,27 @@
 package models
 
-import "weir/label"
+import (
+	"strings"
+
+	"weir/label"
+)
 
 // IsAttack reports whether a card's class is an attack. Cards hold labels as
 // label.Canonical spells them, so this is label.IsAttack made cheap.
-func IsAttack(class string) bool { return class != label.Benign && class != label.FlashCrowd }
+func IsAttack(class string) bool {
+	return class != label.Benign && class != label.FlashCrowd && class != label.Unknown
+}
+
+// CompareClasses orders classes by name, the attacks last.
+func CompareClasses(a, b string) int {
+	switch {
+	case IsAttack(a) == IsAttack(b):
+		return strings.Compare(a, b)
+	case IsAttack(a):
+		return 1
+	}
+	return -1
+}
 
 // A Verdict is what a model says of one row.
 type Verdict struct {

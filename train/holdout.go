@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"math/rand/v2"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -68,7 +67,7 @@ func (g *grid) locate(c *corpus.Corpus, set int, row *corpus.Row) int32 {
 		at = place{(xxhash.Sum64(row.Source) + xxhash.Sum64(row.Target)) % buckets, at.slot / coarse}
 	default:
 		if !bytes.Equal(row.Target, g.target) {
-			g.target, g.network = append(g.target[:0], row.Target...), network(row.Target)
+			g.target, g.network = append(g.target[:0], row.Target...), corpus.Network(row.Target)
 		}
 		at.stream = g.network
 	}
@@ -81,20 +80,6 @@ func (g *grid) locate(c *corpus.Corpus, set int, row *corpus.Row) int32 {
 		g.index[key] = id
 	}
 	return id
-}
-
-// network hashes a host or prefix so that a prefix's rows, which count the same
-// packets as its hosts' rows, go with them.
-func network(target []byte) uint64 {
-	text, _, _ := bytes.Cut(target, []byte("/"))
-	addr, err := netip.ParseAddr(string(text))
-	if err != nil {
-		return xxhash.Sum64(text)
-	}
-	if addr.Is4() {
-		return xxhash.Sum64(addr.AsSlice()[:3])
-	}
-	return xxhash.Sum64(addr.AsSlice()[:6])
 }
 
 // An episode is cells of one class and stream, in order of time.

@@ -18,9 +18,6 @@ import (
 // ErrOnlyAttacks is the cause when no row shows what peacetime looks like.
 var ErrOnlyAttacks = errors.New("a model also needs benign rows to tell attacks from")
 
-// AnyAttack is the class that Options.Binary gives to all attacks.
-const AnyAttack = "attack"
-
 // A table is the rows that a model learns from.
 type table struct {
 	corpus  *corpus.Corpus
@@ -79,7 +76,7 @@ func (t *table) nameClasses(binary bool) []uint8 {
 	names := slices.Clone(t.corpus.Classes)
 	for class, name := range names {
 		if binary && models.IsAttack(name) {
-			names[class] = AnyAttack
+			names[class] = models.AnyAttack
 		} else if binary {
 			names[class] = label.Benign
 		}
@@ -87,13 +84,7 @@ func (t *table) nameClasses(binary bool) []uint8 {
 			t.classes = append(t.classes, names[class])
 		}
 	}
-	key := func(name string) string {
-		if models.IsAttack(name) {
-			return "~" + name
-		}
-		return name
-	}
-	slices.SortFunc(t.classes, func(a, b string) int { return cmp.Compare(key(a), key(b)) })
+	slices.SortFunc(t.classes, models.CompareClasses)
 	renumber := make([]uint8, len(names))
 	for class, name := range names {
 		renumber[class] = uint8(slices.Index(t.classes, name))

@@ -22,7 +22,7 @@ type Options struct {
 	// Features names the columns to read, in place of all that have the role
 	// Feature. Exclude names some to leave out.
 	Features, Exclude []string
-	Binary            bool               // learn only benign against AnyAttack
+	Binary            bool               // learn only benign against models.AnyAttack
 	Balance           bool               // give each class the same total weight
 	ClassWeights      map[string]float64 // multiply the weights of these classes
 	// Validation names datasets that decide when to stop and set the threshold.

@@ -49,6 +49,8 @@ func newRoot() *cobra.Command {
 		// One a line, by name.
 		brokerCommand,
 		datasetCommand,
+		evaluateCommand,
+		modelCommand,
 		replayCommand,
 		simulateCommand,
 		trainCommand,

@@ -11,7 +11,9 @@ import (
 	"slices"
 
 	"weir/datasets"
+	"weir/features"
 	"weir/features/column"
+	"weir/label"
 	"weir/models"
 )
 
@@ -47,8 +49,8 @@ func Side(path, name string) (string, bool) {
 
 // Open opens datasets that have labels. It refuses those whose settings differ.
 func Open(paths []string, view column.View) (*Corpus, error) {
-	if view != column.Flows && view != column.Windows {
-		return nil, fmt.Errorf("the view is %q, and must be %s or %s", view, column.Flows, column.Windows)
+	if err := models.CheckView(view); err != nil {
+		return nil, err
 	}
 	if len(paths) == 0 {
 		return nil, errors.New("no dataset is named")
@@ -96,9 +98,8 @@ func (c *Corpus) Rows() (rows int64) {
 
 // Columns returns a dataset's columns. Those whose file lost their description
 // get the catalogue's; those that users added have no role.
-func (c *Corpus) Columns(set int) []column.Column {
-	columns := c.Sets[set].Columns(c.View)
-	known := catalogue(c.View)
+func Columns(set *datasets.Dataset, view column.View) []column.Column {
+	columns, known := set.Columns(view), slices.Concat(features.Catalogue(view), label.Columns(view))
 	for i, col := range columns {
 		if entry, ok := find(known, col.Name); ok && col.Role == "" {
 			columns[i], columns[i].Type = entry, col.Type
@@ -109,8 +110,8 @@ func (c *Corpus) Columns(set int) []column.Column {
 
 // Check refuses, by name, a dataset that cannot feed a model.
 func (c *Corpus) Check(card *models.Card) error {
-	for i, set := range c.Sets {
-		if _, err := card.Bind(c.Columns(i)); err != nil {
+	for _, set := range c.Sets {
+		if _, err := card.Bind(Columns(set, c.View)); err != nil {
 			return fmt.Errorf("%s: %w", set.Path, err)
 		}
 		if name, ok := Conflict(card.Settings, set.Settings(c.View)); ok {
@@ -127,5 +128,3 @@ func find(columns []column.Column, name string) (column.Column, bool) {
 	}
 	return columns[at], true
 }
-
-func catalogue(column.View) []column.Column { return nil }

@@ -52,13 +52,15 @@ type Part struct {
 	Set   int
 	Batch *column.Batch
 	Rows  []Row
+	// Placed says that the rows have their time and target.
+	Placed bool
 }
 
 // Scan calls fn with all rows, always in the same order. The batches start with
 // the named columns.
 func (c *Corpus) Scan(ctx context.Context, names []string, fn func(Part) error) error {
 	for i, set := range c.Sets {
-		s := scanner{corpus: c, columns: c.Columns(i), names: slices.Clone(names)}
+		s := scanner{corpus: c, columns: Columns(set, c.View), names: slices.Clone(names)}
 		if err := s.plan(); err != nil {
 			return fmt.Errorf("%s: %w", set.Path, err)
 		}
@@ -71,7 +73,7 @@ func (c *Corpus) Scan(ctx context.Context, names []string, fn func(Part) error) 
 			if rows, err = s.read(b, rows[:0]); err != nil {
 				return fmt.Errorf("%s: %w", set.Path, err)
 			}
-			return fn(Part{i, &column.Batch{Columns: described, Vectors: b.Vectors, Len: b.Len}, rows})
+			return fn(Part{i, &column.Batch{Columns: described, Vectors: b.Vectors, Len: b.Len}, rows, s.time >= 0 && s.target >= 0})
 		})
 		if err != nil {
 			return err
@@ -218,7 +220,7 @@ func (c *Census) LeftOut() map[string]int64 {
 func Tell(counts map[string]int64) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, humanize.Comma(counts[name])+" "+name)
+		parts = append(parts, humanize.Comma(counts[name])+" "+models.Printable(name))
 	}
 	return strings.Join(parts, ", ")
 }
