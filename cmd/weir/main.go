@@ -7,10 +7,16 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 )
 
 func main() {
+	// The large tables hold no pointers, so collections are cheap, and the
+	// default would let garbage double the memory that --memory allows.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
 	// The first signal lets open files finish; the second one kills.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)

@@ -51,6 +51,7 @@ func newRoot() *cobra.Command {
 		datasetCommand,
 		evaluateCommand,
 		modelCommand,
+		extractCommand,
 		replayCommand,
 		simulateCommand,
 		trainCommand,

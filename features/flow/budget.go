@@ -9,13 +9,17 @@ import (
 // A Budget is the memory that some tables share. A table takes what it needs;
 // once the budget is spent, those that hold more than an even share evict.
 type Budget struct {
-	limit  int64
-	used   atomic.Int64
-	tables atomic.Int64
+	limit   int64
+	used    atomic.Int64
+	tables  atomic.Int64
+	evicted atomic.Int64
 }
 
 // NewBudget returns a budget of so many bytes.
 func NewBudget(bytes int64) *Budget { return &Budget{limit: bytes} }
+
+// Evicted returns how many flows have ended early for want of memory.
+func (b *Budget) Evicted() int64 { return b.evicted.Load() }
 
 // indexCost is the bytes of index that an entry takes, on average.
 const indexCost = 24
@@ -35,6 +39,7 @@ func (t *Table) keepToBudget() {
 		if used <= t.budget.limit || size <= t.share {
 			return
 		}
+		before := t.byKey.Len()
 		switch {
 		case len(t.slab.free) >= max(t.slab.live/16, flowsPerPage):
 			t.slab.compact(func(hash, from, to uint32) {
@@ -46,6 +51,7 @@ func (t *Table) keepToBudget() {
 		default:
 			t.evictFlows()
 		}
+		t.budget.evicted.Add(int64(before - t.byKey.Len()))
 	}
 }
 

@@ -76,6 +76,9 @@ func (j *Judge) Close(summaries []*Summary) ([]*Row, *column.Batch) {
 	return j.sorted, j.batch
 }
 
+// Columns returns those of the rows.
+func (j *Judge) Columns() []column.Column { return j.batch.Columns }
+
 // Step returns the last step that was closed.
 func (j *Judge) Step() int64 { return j.step }
 

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/spf13/cobra"
+
+	"weir/internal/pipeline"
+	"weir/internal/progress"
+)
+
+// inputFlags are those of every command that reads packets.
+type inputFlags struct {
+	pipeline.Input
+	mirrors []string
+}
+
+func (in *inputFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&in.Sieve.Filter, "filter", "", "keep only the packets that a tcpdump `expression` matches")
+	flags.StringSliceVar(&in.mirrors, "mirror", nil, "strip the tunnels that end at this `address`, as from ERSPAN or a cloud mirror")
+	flags.BoolVar(&in.Sieve.Dedup, "dedup", false, "drop and count the copies that a mirror port makes; retransmissions stay")
+	flags.BoolVar(&in.Files.Salvage, "salvage", false, "keep a corrupt file's packets up to the damage, and go on")
+	flags.BoolVar(&in.Topic.UntilEnd, "until-end", false, "read a topic from its oldest message, and stop at its newest")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fmt.Errorf("%s needs an input: files, directories, - or kafka://HOST:PORT/TOPIC", cmd.Name())
+		}
+		return nil
+	}
+}
+
+// read opens the inputs and calls use, with a progress bar that says what is being done.
+func (in *inputFlags) read(cmd *cobra.Command, locations []string, what string, use func(*pipeline.Source) error) error {
+	input := in.Input
+	for _, text := range in.mirrors {
+		addr, err := netip.ParseAddr(text)
+		if err != nil {
+			return fmt.Errorf("--mirror: %q is not an IP address", text)
+		}
+		input.Sieve.Mirrors = append(input.Sieve.Mirrors, addr)
+	}
+	source, err := pipeline.Open(cmd.Context(), locations, input)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if what != "" {
+		defer progress.Watch(cmd.ErrOrStderr(), what, source.Progress)()
+	}
+	return use(source)
+}

@@ -1,0 +1,65 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"weir/capture"
+	"weir/capture/files"
+	"weir/capture/sieve"
+	"weir/capture/topic"
+	"weir/internal/kafka"
+)
+
+// Input says how packets are read, wherever they are.
+type Input struct {
+	Files files.Options
+	Topic topic.Options
+	Sieve sieve.Options
+}
+
+// A Source is a stream that can tell how far it has come.
+type Source struct {
+	capture.Source
+	// Progress is safe to call from any goroutine. Its total is 0 if unknown.
+	Progress func() (done, total int64)
+}
+
+// Open returns the packets at some locations as one stream.
+func Open(ctx context.Context, locations []string, in Input) (*Source, error) {
+	source, err := open(ctx, locations, in)
+	if err != nil {
+		return nil, err
+	}
+	sieved, err := in.Sieve.Apply(source.Source)
+	if err != nil {
+		return nil, errors.Join(err, source.Close())
+	}
+	return &Source{sieved, source.Progress}, nil
+}
+
+func open(ctx context.Context, locations []string, in Input) (*Source, error) {
+	for _, location := range locations {
+		if scheme, _, ok := strings.Cut(location, "://"); ok && !kafka.IsLocation(location) {
+			return nil, fmt.Errorf("%s:// is not a kind of input; give files, directories, - or kafka://HOST:PORT/TOPIC", scheme)
+		}
+	}
+	if !slices.ContainsFunc(locations, kafka.IsLocation) {
+		source, err := in.Files.Open(locations...)
+		if err != nil {
+			return nil, err
+		}
+		return &Source{source, source.Progress}, nil
+	}
+	if len(locations) > 1 {
+		return nil, errors.New("a topic must be the only input; replay the others into it")
+	}
+	source, err := topic.Open(ctx, locations[0], in.Topic)
+	if err != nil {
+		return nil, err
+	}
+	return &Source{source, source.Progress}, nil
+}
