@@ -1,129 +1,154 @@
 // Package label gives rows their class, from schedules of rules and from
 // imported ground truth. A Tagger marks packets before features are extracted,
 // a Labeler turns each row's marks into columns, and Review checks afterwards
-// that the rules fit the traffic.
+// that the labels fit the traffic.
 package label
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
-	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
 
-	"weir/capture/packet"
 	"weir/features/tag"
+	"weir/label/internal/class"
 	"weir/label/schedule"
-	"weir/label/stamp"
+	"weir/label/truth"
 )
 
 // A Rule is one entry of a schedule.
 type Rule = schedule.Rule
 
-// Options settle what label files leave open.
+// Options settle what label files leave open. They are named after their flags.
 type Options struct {
-	Timezone string `json:"timezone,omitempty"`
+	// Timezone is that of times without one: a name, or an offset such as UTC-3.
+	Timezone string
+	// DateOrder is "dmy" or "mdy", for dates such as 05/07/2017.
+	DateOrder string
+	// Offset is added to every time.
+	Offset time.Duration
+	// Default is the label of traffic that nothing matches. If empty, it is
+	// Unknown when ground truth is imported, and otherwise Benign.
+	Default string
+	// AllowUnmatched makes Review report what it would refuse.
+	AllowUnmatched bool
+	// Progress, if set, is told how many bytes have been read. Its error stops Load.
+	Progress func(done, total int64) error
 }
 
-// Rules are the labels of one run.
+// Rules are the labels of one run. Their methods are safe for concurrent use,
+// but for Review.
+//
+// The tags below len(rules) are the schedules' rules, and the others the table's.
 type Rules struct {
+	options  Options
+	sources  []Source
 	rules    []Rule
-	meanings []meaning
+	index    *schedule.Index // nil without rules
+	table    *truth.Table    // nil without imported rows
+	meanings []meaning       // by window tag
 	fallback meaning
+
+	mu      sync.Mutex
+	taggers []*tagger
 }
 
+// A meaning is what a tag puts in the label columns.
 type meaning struct {
 	label, rule, detail string
-	kind                kind
+	kind                class.Kind
 	attempted           schedule.Attempted
 }
 
 // New returns the labels of a schedule that was built in code.
 func New(rules []Rule) (*Rules, error) {
-	r := &Rules{rules: rules, fallback: meaning{label: Benign, rule: DefaultRule, kind: benign}}
-	for i, rule := range rules {
+	r := &Rules{rules: slices.Clone(rules)}
+	for i := range r.rules {
+		rule := &r.rules[i]
+		rule.Origin = cmp.Or(rule.Origin, fmt.Sprintf("rule %d", i+1))
 		if err := rule.Check(); err != nil {
-			return nil, fmt.Errorf("rule %d: %w", i+1, err)
+			return nil, fmt.Errorf("%s: %w", rule.Origin, err)
 		}
-		r.meanings = append(r.meanings, meaning{label: rule.Label, rule: cmp.Or(rule.Name, fmt.Sprintf("%s#%d", rule.Label, i+1)), kind: kindOf(rule.Label), attempted: rule.Attempted})
 	}
-	return r, nil
+	return r, r.prepare()
 }
 
 // WriteSchedule writes rules as a CSV schedule.
 func WriteSchedule(w io.Writer, rules []Rule) error { return schedule.Write(w, rules) }
 
-// Load reads one label file.
-func Load(path string, o Options) (*Rules, error) { return LoadAll([]string{path}, o) }
-
-// LoadAll reads label files. Earlier ones win.
-func LoadAll(paths []string, o Options) (*Rules, error) {
-	var times stamp.Parser
-	var err error
-	if o.Timezone != "" {
-		if times.Zone, err = stamp.Zone(o.Timezone); err != nil {
-			return nil, err
+func (r *Rules) prepare() error {
+	fallback := Benign
+	for i := range r.rules {
+		rule := &r.rules[i]
+		if r.table != nil && catchAll(rule) {
+			return fmt.Errorf("%s: the rule matches everything, and would hide the imported ground truth; use --default-label instead", rule.Origin)
 		}
+		name := cmp.Or(rule.Name, fmt.Sprintf("%s#%d", rule.Label, i+1))
+		r.meanings = append(r.meanings, meaning{label: rule.Label, rule: name, kind: class.Of(rule.Label), attempted: rule.Attempted})
 	}
-	var all []Rule
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		rules, err := schedule.Parse(path, string(text), times)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, rules...)
+	if len(r.rules) > 0 {
+		r.index = schedule.NewIndex(r.rules)
 	}
-	return New(all)
-}
-
-// A Manifest is what a dataset records of its labels.
-type Manifest struct {
-	Default string `json:"default"`
-	Rules   []Rule `json:"rules,omitempty"`
-}
-
-// Manifest returns what is needed to label the same rows again.
-func (r *Rules) Manifest() Manifest { return Manifest{r.fallback.label, r.rules} }
-
-// A Report says what the rules matched.
-type Report struct {
-	Warnings []string `json:"warnings,omitempty"`
-}
-
-// Review reports on the rules once all taggers have finished.
-func (r *Rules) Review() (*Report, error) { return &Report{}, nil }
-
-// Tagger returns a new tagger.
-func (r *Rules) Tagger() tag.Tagger { return tagger{r} }
-
-type tagger struct{ *Rules }
-
-func (t tagger) Tag(headers []packet.Header, tags []tag.Pair) {
-	for i := range headers {
-		h, pair := &headers[i], tag.Pair{Flow: tag.None, Window: tag.None}
-		back := h.Reverse()
-		for n := len(t.rules) - 1; n >= 0; n-- {
-			if from, to := t.rules[n].Span(); h.Time < from || h.Time >= to {
-				continue
+	if r.table != nil {
+		fallback = Unknown
+		if r.table.Seal(); len(r.table.Classes) == 0 {
+			return errors.New(r.table.Files[0].Name + " labels no traffic: it has no alerts or rows")
+		}
+		for _, c := range r.table.Classes {
+			m := meaning{label: c.Label, rule: filepath.Base(r.table.Files[c.File].Name), kind: class.Of(c.Label)}
+			if c.Detail != "" {
+				m.detail = " (" + c.Detail + ")"
 			}
-			if t.rules[n].Tuple(&h.Tuple) {
-				pair = tag.Pair{Flow: tag.Tag(n), Window: tag.Tag(n)}
-			} else if t.rules[n].Tuple(&back) {
-				pair.Flow = tag.Tag(n)
+			if c.Attempted {
+				m.attempted = schedule.Always
 			}
+			r.meanings = append(r.meanings, m)
 		}
-		tags[i] = pair
+		r.meanings = append(r.meanings, meaning{label: Benign, rule: ReplyRule, kind: class.Benign})
 	}
+	fallback = cmp.Or(r.options.Default, fallback)
+	r.fallback = meaning{label: fallback, rule: DefaultRule, kind: class.Of(fallback)}
+	return nil
 }
 
-func (r *Rules) flowMeaning(t tag.Tag) (*meaning, int) { return r.windowMeaning(t), 0 }
+func catchAll(r *Rule) bool { return r.All() && !r.Timed() }
+
+// flowMeaning also returns the line of an imported row, or 0.
+func (r *Rules) flowMeaning(t tag.Tag) (*meaning, int) {
+	if base := tag.Tag(len(r.rules)); t >= base && t != tag.None {
+		c, line := r.table.Row(t - base)
+		return &r.meanings[len(r.rules)+c], line
+	}
+	return r.windowMeaning(t), 0
+}
 
 func (r *Rules) windowMeaning(t tag.Tag) *meaning {
 	if t == tag.None {
 		return &r.fallback
 	}
 	return &r.meanings[t]
+}
+
+// A Manifest is what a dataset records of its labels: every rule, with its times
+// resolved, and which ground truth was imported and how.
+type Manifest struct {
+	Sources   []Source `json:"sources,omitempty"`
+	Timezone  string   `json:"timezone,omitempty"`
+	DateOrder string   `json:"date_order,omitempty"`
+	Offset    string   `json:"offset,omitempty"` // is part of the rules' times already
+	Default   string   `json:"default"`
+	Rules     []Rule   `json:"rules,omitempty"`
+}
+
+// Manifest returns what is needed to label the same rows again.
+func (r *Rules) Manifest() Manifest {
+	m := Manifest{Sources: r.sources, Timezone: r.options.Timezone, DateOrder: r.options.DateOrder, Default: r.fallback.label, Rules: r.rules}
+	if r.options.Offset != 0 {
+		m.Offset = r.options.Offset.String()
+	}
+	return m
 }

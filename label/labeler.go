@@ -6,11 +6,15 @@ import (
 
 	"weir/features/column"
 	"weir/features/tag"
+	"weir/label/internal/class"
 	"weir/label/schedule"
 )
 
-// DefaultRule is the label_rule of a row that no rule decided.
-const DefaultRule = "default"
+// The values of label_rule that name no rule.
+const (
+	DefaultRule = "default" // nothing matched
+	ReplyRule   = "reply"   // a window of the replies to an imported attack
+)
 
 const payloadColumn = "fwd_payload_bytes"
 
@@ -108,21 +112,21 @@ const uncoveredShare = 0.1
 
 func (l *Labeler) window(counts []tag.Count) {
 	var total, attacking, uncovered uint64
-	decisive := benign
+	decisive := class.Benign
 	for _, c := range counts {
 		total += uint64(c.Packets)
 		m := l.rules.windowMeaning(c.Tag)
-		if c.Tag == tag.None && m.kind == unknown {
+		if c.Tag == tag.None && m.kind == class.Unknown {
 			uncovered += uint64(c.Packets)
 		} else if c.Packets > 0 {
 			decisive = min(decisive, m.kind)
 		}
-		if m.kind == attack {
+		if m.kind == class.Attack {
 			attacking += uint64(c.Packets)
 		}
 	}
-	if decisive > unknown && float64(uncovered) > uncoveredShare*float64(total) {
-		decisive = unknown
+	if decisive > class.Unknown && float64(uncovered) > uncoveredShare*float64(total) {
+		decisive = class.Unknown
 	}
 	l.add(l.rules.windowMeaning(l.largest(counts, decisive)), 0)
 	share, packets := &l.own.Vectors[shareAt], &l.own.Vectors[packetsAt]
@@ -132,7 +136,7 @@ func (l *Labeler) window(counts []tag.Count) {
 
 // largest finds the label of a kind with the most packets, and returns its tag
 // with the most packets. Ties go to the earlier rule.
-func (l *Labeler) largest(counts []tag.Count, k kind) tag.Tag {
+func (l *Labeler) largest(counts []tag.Count, k class.Kind) tag.Tag {
 	clear(l.classes)
 	if len(counts) > 1 {
 		for _, c := range counts {

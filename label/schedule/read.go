@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -17,9 +16,6 @@ var (
 
 // Parse reads a schedule in YAML, JSON or CSV. Errors start with file and line.
 func Parse(file, text string, times stamp.Parser) ([]Rule, error) {
-	if strings.ContainsRune(text, 0) {
-		return nil, fmt.Errorf("%s is not text; save a schedule as CSV or YAML", file)
-	}
 	text = newlines.Replace(text)
 	lines := strings.Split(text, "\n")
 	var (

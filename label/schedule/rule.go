@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
+	"slices"
 	"time"
 
 	"weir/capture/match"
 )
-
-// MaxRules is the most rules that one run takes. Ground truth has its own limit.
-const MaxRules = 1_000_000
 
 // A Rule gives a label to the packets that it matches from Start until just
 // before End. A zero time leaves that side open.
@@ -51,6 +50,8 @@ func (r *Rule) Check() error {
 		return fmt.Errorf("the rule's end (%s) is not after its start (%s)", r.End.Format(time.RFC3339Nano), r.Start.Format(time.RFC3339Nano))
 	case portless && len(r.SrcPorts)+len(r.DstPorts) > 0:
 		return fmt.Errorf("protocol %v has no ports; leave them empty", r.Protocols)
+	case slices.ContainsFunc(slices.Concat(r.Src, r.Dst), func(p netip.Prefix) bool { return !p.IsValid() || p.Addr().Is4In6() }):
+		return errors.New("a prefix is invalid, or holds IPv4 in IPv6's form")
 	case r.FlagMask != 0 || len(r.Lengths) > 0 || r.Fragment != "":
 		return errors.New("a rule cannot depend on flags, lengths or fragments")
 	}

@@ -1,0 +1,171 @@
+package schedule
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"go4.org/netipx"
+
+	"weir/capture/match"
+	"weir/capture/packet"
+	"weir/label/internal/class"
+	"weir/label/internal/key"
+)
+
+// An Index finds the rules that a packet meets. A rule's tag is its position.
+//
+// Each shape is filed under the hashes of one of its conditions, its anchors:
+// the condition that it shares with the fewest others. A packet is then tested
+// only against the shapes filed under its own addresses and ports.
+type Index struct {
+	rules   []Rule
+	shapeOf []int
+	claims  []bool // the rule says that its traffic is not ordinary
+	shapes  []shape
+	loose   []hit // the shapes without an anchor
+	filed   map[uint64][]hit
+	filter  key.Filter
+	lengths [2][]int // of the IPv6 and the IPv4 anchors, in bits of a packet.Addr
+	ports   bool     // whether any anchor is a port
+
+	mu      sync.Mutex
+	taggers []*Tagger
+}
+
+// A hit is a shape's number, doubled, plus 1 if it is met in reverse. As an
+// entry of the index, it has 1 added if the anchor is on the destination's side.
+type hit uint32
+
+type anchor struct {
+	hash   uint64
+	length int // of a prefix, or 0 for a port
+	family int
+}
+
+// NewIndex indexes rules that have passed Check.
+func NewIndex(rules []Rule) *Index {
+	x := &Index{rules: rules, filed: map[uint64][]hit{}}
+	known := map[string]int{}
+	var choices [][4][]anchor // by source, destination, source port and destination port
+	load := map[uint64]int{}
+	for n := range rules {
+		m := rules[n].Match
+		m.Src, m.Dst = normal(m.Src), normal(m.Dst)
+		name := fmt.Sprint(m)
+		s, ok := known[name]
+		if !ok {
+			s, known[name] = len(x.shapes), len(x.shapes)
+			choice := [4][]anchor{prefixAnchors(m.Src), prefixAnchors(m.Dst), portAnchors(m.SrcPorts), portAnchors(m.DstPorts)}
+			for _, a := range slices.Concat(choice[:]...) {
+				load[a.hash]++
+			}
+			choices = append(choices, choice)
+			x.shapes = append(x.shapes, shape{
+				src: newAddresses(m.Src), dst: newAddresses(m.Dst),
+				rest: match.Match{Protocols: m.Protocols, SrcPorts: m.SrcPorts, DstPorts: m.DstPorts},
+			})
+		}
+		x.shapes[s].rules = append(x.shapes[s].rules, n)
+		x.shapeOf, x.claims = append(x.shapeOf, s), append(x.claims, class.Of(rules[n].Label) != class.Benign)
+	}
+	for s := range x.shapes {
+		x.shapes[s].cut(rules)
+		x.file(hit(2*s), choices[s], load)
+	}
+	x.filter = key.NewFilter(len(x.filed))
+	for hash := range x.filed {
+		x.filter.Add(hash)
+	}
+	return x
+}
+
+func (x *Index) file(h hit, choices [4][]anchor, load map[uint64]int) {
+	best, least := -1, 0
+	for side, anchors := range choices {
+		cost := 0
+		for _, a := range anchors {
+			cost = max(cost, load[a.hash]<<8-a.length) // on a tie, the longer prefix
+		}
+		if cost > 0 && (best < 0 || cost < least) {
+			best, least = side, cost
+		}
+	}
+	if best < 0 {
+		x.loose = append(x.loose, h, h+1)
+		return
+	}
+	for _, a := range choices[best] {
+		x.filed[a.hash] = append(x.filed[a.hash], h+hit(best%2))
+		if best >= 2 {
+			x.ports = true
+		} else if !slices.Contains(x.lengths[a.family], a.length) {
+			x.lengths[a.family] = append(x.lengths[a.family], a.length)
+		}
+	}
+}
+
+func family(a packet.Addr) int {
+	if a.Is4() {
+		return 1
+	}
+	return 0
+}
+
+func prefixHash(a packet.Addr, length int) uint64 { return a.Mask(length).Hash(uint64(length)) }
+func portHash(port uint16) uint64                 { return packet.Addr{Lo: uint64(port)}.Hash(1 << 8) }
+
+// prefixAnchors cuts prefixes into those of the next length that is a multiple
+// of 4, since every length in use costs each address one look-up.
+func prefixAnchors(prefixes []netip.Prefix) (anchors []anchor) {
+	for _, p := range prefixes {
+		bits := (p.Bits() + 3) &^ 3
+		length := bits + 128 - p.Addr().BitLen()
+		for a := p.Addr(); p.Contains(a); a = netipx.PrefixLastIP(netip.PrefixFrom(a, bits)).Next() {
+			addr := packet.AddrOf(a)
+			anchors = append(anchors, anchor{prefixHash(addr, length), length, family(addr)})
+		}
+	}
+	return anchors
+}
+
+func portAnchors(ranges []match.Range) (anchors []anchor) {
+	const most = 64
+	for _, r := range ranges {
+		if len(anchors)+int(r.High-r.Low) >= most {
+			return nil
+		}
+		for port := int(r.Low); port <= int(r.High); port++ {
+			anchors = append(anchors, anchor{hash: portHash(uint16(port))})
+		}
+	}
+	return anchors
+}
+
+// find appends the shapes that t meets in either direction.
+func (x *Index) find(hits []hit, t *packet.Tuple) []hit {
+	ways := [2]packet.Tuple{*t, t.Reverse()}
+	try := func(entries []hit, way hit) {
+		for _, e := range entries {
+			if h := e ^ way; x.shapes[h/2].matches(&ways[h%2]) {
+				hits = append(hits, h)
+			}
+		}
+	}
+	try(x.loose, 0)
+	for way := range ways {
+		from := &ways[way]
+		for _, length := range x.lengths[family(from.Src)] {
+			if hash := prefixHash(from.Src, length); x.filter.Has(hash) {
+				try(x.filed[hash], hit(way))
+			}
+		}
+		if x.ports {
+			if hash := portHash(from.SrcPort); x.filter.Has(hash) {
+				try(x.filed[hash], hit(way))
+			}
+		}
+	}
+	return hits
+}
