@@ -35,6 +35,7 @@ type fetch struct {
 	roomy  bool // the budget has room for all that it brings
 	cancel context.CancelFunc
 	done   chan struct{}
+	took   time.Duration
 	err    error
 }
 
@@ -71,6 +72,7 @@ func (s *Source) startFetch(ctx context.Context) {
 		defer close(f.done)
 		defer f.cancel()
 		f.err = s.log.Fetch(ctx, pages)
+		f.took = time.Since(f.asked)
 	}()
 }
 
@@ -84,6 +86,11 @@ func (s *Source) finishFetch(ctx context.Context) error {
 	}
 	if f.err != nil {
 		return f.err
+	}
+	if f.took > heartbeat { // the broker was away, which is no fault of the runs
+		for _, r := range s.pending {
+			r.heard, r.advanced = r.heard.Add(f.took), r.advanced.Add(f.took)
+		}
 	}
 	for _, page := range f.pages {
 		if err := s.scan(ctx, page); err != nil {

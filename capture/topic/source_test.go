@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"weir/capture"
+	"weir/internal/broker"
 	"weir/internal/kafka"
 )
 
@@ -193,4 +194,23 @@ func TestAnOldReplayBesideAnotherRunIsReadAfterIt(t *testing.T) {
 	want := inTurn(recent).add(traffic(1011, 1011, 0, 0))
 	want = append(want, inTurn(recent, old, traffic(21, 21, 0, 0))[11:]...)
 	equal(t, want, readTo(t, s, got, 21, true))
+}
+
+func TestARunOutlivesABrokerRestart(t *testing.T) {
+	t.Parallel()
+	options := broker.Options{Dir: t.TempDir()}
+	b := must(broker.Start(options))
+	location := b.Location("t?timeout=30s")
+	w := writer(t, location, traffic(1, 5, 20, 0))
+	s := open(t, location, Options{})
+	got := readTo(t, s, nil, 5, false)
+
+	options.Listen = b.Addr()
+	check(b.Close())
+	check(w.Write(traffic(6, 9, 20, 0)))
+	b = must(broker.Start(options))
+	defer func() { check(b.Close()) }()
+	check(w.Close())
+	equal(t, inTurn(traffic(1, 9, 20, 0), traffic(10, 10, 0, 0)).counts(), readTo(t, s, got, 10, true).counts())
+	wantWarnings(t, s)
 }

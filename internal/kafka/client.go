@@ -14,7 +14,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const retryPause = 50 * time.Millisecond
+const (
+	retryPause = 50 * time.Millisecond
+	// startGrace lets a script start a broker and its clients together.
+	startGrace = 500 * time.Millisecond
+)
 
 // ErrNoTopic is the cause of errors about a topic that does not exist.
 var ErrNoTopic = errors.New("the topic does not exist")
@@ -25,7 +29,7 @@ type client struct {
 	at Location
 }
 
-// connect fails at once if no broker answers.
+// connect fails quickly if no broker answers.
 func connect(ctx context.Context, at Location, options ...kgo.Opt) (client, error) {
 	kc, err := kgo.NewClient(append(options,
 		kgo.SeedBrokers(at.Brokers...),
@@ -42,7 +46,11 @@ func connect(ctx context.Context, at Location, options ...kgo.Opt) (client, erro
 	c := client{kc, at}
 	limited, cancel := context.WithTimeout(ctx, at.Timeout)
 	defer cancel()
-	if err := c.Ping(limited); err != nil {
+	err = c.Ping(limited)
+	for start := time.Now(); err != nil && time.Since(start) < startGrace && limited.Err() == nil; err = c.Ping(limited) {
+		pause(limited)
+	}
+	if err != nil {
 		c.Close()
 		return client{}, cmp.Or(ctx.Err(), fmt.Errorf("%s: no Kafka broker answers: %w", at, cause(err)))
 	}
