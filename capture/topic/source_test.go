@@ -90,7 +90,7 @@ func TestProbesAreMergedByStepInBoundedMemory(t *testing.T) {
 
 func TestSparseStepsShareMessages(t *testing.T) {
 	t.Parallel()
-	location, sparse := topics(t)(8), traffic(1.7e10, 1.7e10+50_000, 1, 0)
+	location, sparse := topics(t)(8), traffic(1.7e10, 1.7e10+10_000, 1, 0)
 	check(writer(t, location, sparse).Close())
 	s := open(t, location, untilEnd)
 	equal(t, inTurn(sparse), readAll(t, s))

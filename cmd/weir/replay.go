@@ -8,13 +8,15 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"weir/capture/files"
 	"weir/internal/pipeline"
 	"weir/internal/progress"
 )
 
 func replayCommand(g *globals) *cobra.Command {
-	var options pipeline.ReplayOptions
+	var (
+		input   inputFlags
+		options pipeline.ReplayOptions
+	)
 	cmd := &cobra.Command{
 		Use:   "replay IN... --to LOC",
 		Short: "Copy packets to a Kafka topic, a pcap file or stdout",
@@ -24,7 +26,6 @@ file or stdout. They are never sent as traffic on a network.`,
   weir replay captures/ --speed 1 --to 'kafka://127.0.0.1:9092/packets?partitions=8&retention=6h'
   tcpdump -U -w - | weir replay - --snaplen 96 --to kafka://127.0.0.1:9092/packets
   weir replay kafka://127.0.0.1:9092/packets --until-end --to copy.pcap`,
-		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch options.Stdout = cmd.OutOrStdout(); {
 			case options.To == "":
@@ -32,19 +33,18 @@ file or stdout. They are never sent as traffic on a network.`,
 			case options.To == "-" && (g.json || progress.IsTerminal(options.Stdout)):
 				return errors.New("--to - needs stdout for the capture alone: pipe it, and leave out --json")
 			}
-			source, err := files.Open(args...)
-			if err != nil {
+			var done pipeline.Replayed
+			err := input.read(cmd, args, "replaying", func(source *pipeline.Source) (err error) {
+				done, err = pipeline.Replay(cmd.Context(), source, options)
 				return err
-			}
-			defer source.Close()
-			stop := progress.Watch(cmd.ErrOrStderr(), "replaying", source.Progress)
-			done, err := pipeline.Replay(cmd.Context(), source, options)
-			if stop(); err != nil {
+			})
+			if err != nil {
 				return err
 			}
 			return g.summarize(cmd, done, describeReplay(done))
 		},
 	}
+	input.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&options.To, "to", "", "`location` that gets the packets: kafka://HOST:PORT/TOPIC, a pcap file, or - for stdout")
 	flags.BoolVar(&options.Overwrite, "overwrite", false, "replace what is at the output")

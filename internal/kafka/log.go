@@ -39,6 +39,9 @@ func OpenLog(ctx context.Context, at Location, follow bool) (*Log, []Span, error
 			pause(ctx)
 			spans, err = l.Spans(ctx, 1)
 		}
+		if ctx.Err() != nil {
+			err = fmt.Errorf("%s: stopped while waiting for the topic to exist: %w", at, ctx.Err())
+		}
 	} else if follow && at.Newest {
 		for i := range spans {
 			spans[i].Start = spans[i].End
