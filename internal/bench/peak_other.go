@@ -1,0 +1,7 @@
+//go:build !linux
+
+package bench
+
+import "os"
+
+func peak(*os.ProcessState) int64 { return 0 }
