@@ -20,6 +20,9 @@ func parseList[T any](text string, parse func(string) ([]T, error)) ([]T, error)
 	if Anything(text) {
 		return nil, nil
 	}
+	if values, err := parse(text); err == nil {
+		return values, nil
+	}
 	items := strings.FieldsFunc(dash.ReplaceAllString(text, "-"), func(r rune) bool {
 		return unicode.IsSpace(r) || strings.ContainsRune(",;|", r)
 	})
@@ -37,7 +40,7 @@ func parseList[T any](text string, parse func(string) ([]T, error)) ([]T, error)
 // Anything reports whether text is a usual way to leave a condition open.
 func Anything(text string) bool {
 	switch strings.ToLower(text) {
-	case "", "*", "any", "all", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none":
+	case "", "*", "any", "all", "-", "–", "—", "n/a", "na", "null", "none":
 		return true
 	}
 	return false
@@ -46,8 +49,8 @@ func Anything(text string) bool {
 // ParsePrefixes reads a list of addresses, CIDR prefixes and ranges of addresses.
 func ParsePrefixes(text string) ([]netip.Prefix, error) {
 	return parseList(text, func(item string) ([]netip.Prefix, error) {
-		if a, err := netip.ParseAddr(strings.Trim(item, "[]")); err == nil {
-			return Host(a.Unmap().WithZone("")), nil
+		if a, err := netip.ParseAddr(strings.Trim(item, "[]")); err == nil && a.Zone() == "" {
+			return Host(a.Unmap()), nil
 		}
 		if p, err := netip.ParsePrefix(item); err == nil {
 			if p = p.Masked(); p.Addr().Is4In6() {
@@ -74,7 +77,11 @@ func ParsePorts(text string) ([]Range, error) {
 // whole reads a whole number, also with the ".0" that pandas gives every number
 // of a column that has an empty cell.
 func whole(text string, bits int) (uint64, error) {
-	return strconv.ParseUint(strings.TrimSuffix(strings.TrimSuffix(text, ".00"), ".0"), 10, bits)
+	text = strings.TrimSuffix(strings.TrimSuffix(text, ".00"), ".0")
+	if len(text) == 3 && text[0] == '0' {
+		return 0, strconv.ErrSyntax // "5,000" is not ports 5 and 0
+	}
+	return strconv.ParseUint(text, 10, bits)
 }
 
 func (r Range) String() string {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"weir/capture/match"
+	"weir/label/internal/class"
 )
 
 // maxTitle is the most lines that may stand above the header.
@@ -44,6 +45,9 @@ func findHeader(lines []string) (at int, separator rune) {
 				at, separator, most = i, candidate, count
 			}
 		}
+		if most >= 3 { // more than a title would name
+			break
+		}
 	}
 	return at, separator
 }
@@ -67,7 +71,7 @@ func readCSV(file string, lines []string) ([]draft, error) {
 	var (
 		header []string
 		order  []field
-		drafts []draft
+		drafts = make([]draft, 0, min(len(body), 1<<16))
 	)
 	for {
 		cells, err := r.Read()
@@ -83,10 +87,11 @@ func readCSV(file string, lines []string) ([]draft, error) {
 		case header == nil:
 			header = cells
 			order, err = readHeader(cells)
-		case slices.Equal(cells, header), strings.Trim(strings.Join(cells, ""), "-: \t\u00a0") == "":
+		case slices.Equal(cells, header), strings.Trim(strings.Join(cells, ""), "-: \t") == "":
 		default:
-			err = d.readRow(order, cells)
-			drafts = append(drafts, d)
+			if err = d.readRow(order, cells); !strings.EqualFold(d.cells[fieldLabel], "total") {
+				drafts = append(drafts, d)
+			}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", file, d.line, err)
@@ -116,6 +121,12 @@ func (d *draft) readRow(order []field, cells []string) error {
 		} else if cell != "" {
 			return fmt.Errorf("the row has %d values and the header %d; put a value that holds the separator in quotes", len(cells), len(order))
 		}
+	}
+	// A footnote would otherwise be a rule that calls all traffic an attack.
+	label := d.cells[fieldLabel]
+	if prose := len(cells) == 1 || strings.Contains(label, ":") || strings.Count(label, " ") > 1; prose && len(order) > 1 &&
+		d.cells == ([fields]string{fieldLabel: label}) && class.Of(label) == class.Attack {
+		return fmt.Errorf("is %q a note? Start a note with #; for a rule that matches everything, write \"any\" in another column", label)
 	}
 	return nil
 }

@@ -6,6 +6,9 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"weir/capture/match"
 	"weir/capture/packet"
@@ -75,10 +78,11 @@ type draft struct {
 
 // when returns a time's text, with the date of the date column.
 func (d *draft) when(f field) string {
-	if match.Anything(d.cells[f]) {
+	// A time that is "n/a" is not known, which is not the same as open.
+	if text := strings.ToLower(d.cells[f]); match.Anything(text) && text != "n/a" {
 		return ""
 	}
-	if date := d.cells[fieldDate]; stamp.ClockOnly(d.cells[f]) && date != "" {
+	if date := d.cells[fieldDate]; date != "" && stamp.ClockOnly(d.cells[f]) {
 		return date + " " + d.cells[f]
 	}
 	return d.cells[f]
@@ -115,10 +119,10 @@ func (d *draft) fill(r *Rule, times stamp.Parser) error {
 			return err
 		}
 	}
-	r.Label, r.Name = c[fieldLabel], c[fieldName]
+	r.Label, r.Name = tidy(c[fieldLabel]), tidy(c[fieldName])
 	r.Start, errs[fieldStart] = parseTime(d.when(fieldStart), times)
 	r.End, errs[fieldEnd] = parseTime(d.when(fieldEnd), times)
-	if stamp.DateOnly(c[fieldEnd]) {
+	if c[fieldEnd] != "" && stamp.DateOnly(c[fieldEnd]) {
 		errs[fieldEnd] = fmt.Errorf("%q is ambiguous without a time of day; add 00:00 for that day's start or 24:00 for its end", c[fieldEnd])
 	}
 	if c[fieldDate] != "" && (r.Start.IsZero() || r.End.IsZero()) {
@@ -138,6 +142,16 @@ func (d *draft) fill(r *Rule, times stamp.Parser) error {
 	return r.Check()
 }
 
+// tidy drops what cannot be seen, so that labels which look the same are one class.
+func tidy(text string) string {
+	return norm.NFC.String(strings.Join(strings.Fields(strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) || unicode.IsSpace(r) {
+			return r
+		}
+		return -1
+	}, text)), " "))
+}
+
 func parseTime(text string, times stamp.Parser) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
@@ -146,12 +160,12 @@ func parseTime(text string, times stamp.Parser) (time.Time, error) {
 }
 
 func parseAttempted(text string) (Attempted, error) {
-	switch strings.NewReplacer(" ", "_", "-", "_").Replace(strings.ToLower(text)) {
-	case "", "_", "no", "n", "false", "off", "0", "0.0":
+	switch strings.ToLower(text) {
+	case "", "-", "no", "n", "false", "off", "0", "0.0":
 		return "", nil
 	case "yes", "y", "true", "on", "x", "1", "1.0":
 		return Always, nil
-	case string(NoPayload):
+	case string(NoPayload), "no payload", "no-payload":
 		return NoPayload, nil
 	}
 	return "", fmt.Errorf("%q is not yes, no or %s", text, NoPayload)

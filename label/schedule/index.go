@@ -1,9 +1,9 @@
 package schedule
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 
 	"go4.org/netipx"
@@ -46,14 +46,16 @@ type anchor struct {
 
 // NewIndex indexes rules that have passed Check.
 func NewIndex(rules []Rule) *Index {
-	x := &Index{rules: rules, filed: map[uint64][]hit{}}
-	known := map[string]int{}
-	var choices [][4][]anchor // by source, destination, source port and destination port
-	load := map[uint64]int{}
+	x := &Index{rules: rules, filed: make(map[uint64][]hit, len(rules)), shapes: make([]shape, 0, len(rules))}
+	known := make(map[string]int, len(rules))
+	choices := make([][4][]anchor, 0, len(rules)) // by source, destination, source port and destination port
+	load := make(map[uint64]int, 2*len(rules))
 	for n := range rules {
 		m := rules[n].Match
 		m.Src, m.Dst = normal(m.Src), normal(m.Dst)
-		name := fmt.Sprint(m)
+		name := strings.Join([]string{
+			match.FormatPrefixes(m.Src), match.FormatPrefixes(m.Dst), string(m.Protocols), match.FormatRanges(m.SrcPorts), match.FormatRanges(m.DstPorts),
+		}, ",")
 		s, ok := known[name]
 		if !ok {
 			s, known[name] = len(x.shapes), len(x.shapes)
@@ -122,7 +124,7 @@ func prefixAnchors(prefixes []netip.Prefix) (anchors []anchor) {
 	for _, p := range prefixes {
 		bits := (p.Bits() + 3) &^ 3
 		length := bits + 128 - p.Addr().BitLen()
-		for a := p.Addr(); p.Contains(a); a = netipx.PrefixLastIP(netip.PrefixFrom(a, bits)).Next() {
+		for a := p.Masked().Addr(); p.Contains(a); a = netipx.PrefixLastIP(netip.PrefixFrom(a, bits)).Next() {
 			addr := packet.AddrOf(a)
 			anchors = append(anchors, anchor{prefixHash(addr, length), length, family(addr)})
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
 	// A list of mappings, a "rules" key or JSON, for a file whose name says nothing.
 	yamlSign = regexp.MustCompile(`(?im)^\s*(- +[{"']*\w+["']?:|"?(rules|label)"?:|\[\s*\{|\{\s*")`)
 )
@@ -18,13 +18,18 @@ var (
 func Parse(file, text string, times stamp.Parser) ([]Rule, error) {
 	text = newlines.Replace(text)
 	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		if strings.HasPrefix(line, "```") { // pasted from Markdown
+			lines[i] = ""
+		}
+	}
 	var (
 		drafts []draft
 		err    error
 	)
 	extension := strings.ToLower(filepath.Ext(file))
-	if at, _ := findHeader(lines); yamlSign.MatchString(text) && extension != ".csv" || at < 0 && (extension == ".yaml" || extension == ".yml") {
-		drafts, err = readYAML(file, text)
+	if at, _ := findHeader(lines); extension != ".csv" && yamlSign.MatchString(text[:min(len(text), 1<<14)]) || at < 0 && (extension == ".yaml" || extension == ".yml") {
+		drafts, err = readYAML(file, strings.Join(lines, "\n"))
 	} else {
 		drafts, err = readCSV(file, lines)
 	}

@@ -1,10 +1,10 @@
 package schedule
 
 import (
+	"cmp"
 	"math"
 	"net/netip"
 	"slices"
-	"sort"
 
 	"go4.org/netipx"
 
@@ -72,6 +72,9 @@ type addressRange struct{ low, high packet.Addr }
 
 // normal returns the fewest prefixes that hold the same addresses.
 func normal(prefixes []netip.Prefix) []netip.Prefix {
+	if len(prefixes) < 2 {
+		return prefixes
+	}
 	var b netipx.IPSetBuilder
 	for _, p := range prefixes {
 		b.AddPrefix(p)
@@ -84,7 +87,7 @@ func newAddresses(prefixes []netip.Prefix) addresses {
 	var list addresses
 	ipv4 := addressRange{packet.Addr{Lo: 0xffff << 32}, packet.Addr{Lo: 1<<48 - 1}}
 	for _, p := range prefixes {
-		r := addressRange{packet.AddrOf(p.Addr()), packet.AddrOf(netipx.PrefixLastIP(p))}
+		r := addressRange{packet.AddrOf(p.Masked().Addr()), packet.AddrOf(netipx.PrefixLastIP(p))}
 		if p.Addr().Is6() && r.low.Less(ipv4.low) && !r.high.Less(ipv4.high) {
 			// An IPv6 prefix such as ::/0 does not hold the range where IPv4 is kept.
 			list = append(list, addressRange{r.low, packet.Addr{Lo: ipv4.low.Lo - 1}})
@@ -92,7 +95,9 @@ func newAddresses(prefixes []netip.Prefix) addresses {
 		}
 		list = append(list, r)
 	}
-	sort.Slice(list, func(i, j int) bool { return list[i].low.Less(list[j].low) })
+	slices.SortFunc(list, func(a, b addressRange) int {
+		return cmp.Or(cmp.Compare(a.low.Hi, b.low.Hi), cmp.Compare(a.low.Lo, b.low.Lo))
+	})
 	return list
 }
 

@@ -24,6 +24,9 @@ func readYAML(file, text string) ([]draft, error) {
 		if errors.Is(err, io.EOF) {
 			return y.drafts, nil
 		}
+		if err != nil && strings.Contains(text, "\n\t") {
+			err = fmt.Errorf("%w; indent with spaces, not tabs", err)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s is not valid YAML: %s", file, strings.TrimPrefix(err.Error(), "yaml: "))
 		}

@@ -51,8 +51,12 @@ func spelledEpoch(text string) (time.Time, error) {
 		}
 		text = m[1] + m[2][:power] + "." + m[2][power:]
 	}
-	if t, ok := Epoch(text); ok {
-		return t, nil
+	t, ok := Epoch(text)
+	switch {
+	case !ok:
+		return t, errSpelling
+	case t.Unix() > 35_000 && t.Unix() < 55_000: // as days since 1900, the years 1995 to 2050
+		return t, errors.New("may be a spreadsheet's count of days, or seconds since 1970; format the column as a date with a time")
 	}
-	return time.Time{}, errSpelling
+	return t, nil
 }

@@ -3,6 +3,7 @@
 package stamp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -51,8 +52,9 @@ type parts struct {
 func split(text string) parts {
 	text = basic.ReplaceAllString(strings.Join(strings.Fields(text), " "), "$1-$2-$3 $4:$5:$6$7")
 	p := parts{date: text}
-	if at := clock.FindStringIndex(text); at != nil {
-		p = parts{date: text[:at[0]], zone: strings.TrimSpace(text[at[1]:]), clock: clock.FindStringSubmatch(text)}
+	if p.clock = clock.FindStringSubmatch(text); p.clock != nil {
+		p.date, p.zone, _ = strings.Cut(text, p.clock[0])
+		p.zone = strings.TrimSpace(p.zone)
 		if year := lastYear.FindString(p.zone); year != "" { // as date(1) prints it
 			p.date, p.zone = p.date+" "+year, strings.TrimSuffix(p.zone, year)
 		}
@@ -63,7 +65,14 @@ func split(text string) parts {
 
 // OrderOf returns the order that a time proves, as 13/07/2017 does, or "".
 func OrderOf(text string) Order {
-	if m := numeric.FindStringSubmatch(split(text).date); m != nil {
+	if _, _, ok := common(text); ok || text == "" {
+		return ""
+	}
+	return split(text).order()
+}
+
+func (p parts) order() Order {
+	if m := numeric.FindStringSubmatch(p.date); m != nil {
 		switch first, second := number(m[1]), number(m[2]); {
 		case first > 12 && second <= 12:
 			return DayFirst
@@ -76,9 +85,31 @@ func OrderOf(text string) Order {
 
 // DateOnly reports whether text is a date without a time of day.
 func DateOnly(text string) bool {
-	p := split(text)
-	_, err := Parser{Order: DayFirst}.day(p.date, OrderOf(text))
+	_, _, ok := common(text)
+	return !ok && !strings.Contains(text, ":") && split(text).dateOnly()
+}
+
+func (p parts) dateOnly() bool {
+	_, err := Parser{Order: cmp.Or(p.order(), DayFirst)}.day(p.date, "")
 	return p.clock == nil && err == nil
+}
+
+// common reads what programs write, a hundred times as fast as the patterns do.
+func common(text string) (t time.Time, zoned, ok bool) {
+	if digits, _, _ := strings.Cut(text, "."); len(digits) == 10 || len(digits) == 13 || len(digits) > 14 {
+		if t, ok = Epoch(text); ok {
+			return t, true, true
+		}
+	}
+	if len(text) < len(time.DateTime) || text[4] != '-' {
+		return t, false, false
+	}
+	text = strings.Replace(text, " ", "T", 1)
+	if t, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
+		return t, true, true
+	}
+	t, err := time.Parse(time.RFC3339, text+"Z")
+	return t, false, err == nil
 }
 
 // Parse reads a time since the epoch, or a date with a time of day.
@@ -96,11 +127,16 @@ func (p Parser) Parse(text string) (time.Time, error) {
 var errSpelling = errors.New("is not a time; write it like 2017-07-05 09:47:00 -03:00, or as seconds since 1970")
 
 func (p Parser) parse(text string) (time.Time, error) {
+	if t, zoned, ok := common(text); zoned {
+		return t, nil
+	} else if ok {
+		return local(t, p.Zone)
+	}
 	cut := split(text)
-	if cut.clock == nil && !DateOnly(text) {
+	if cut.clock == nil && !cut.dateOnly() {
 		return spelledEpoch(text)
 	}
-	wall, err := p.day(cut.date, OrderOf(text))
+	wall, err := p.day(cut.date, cut.order())
 	if err != nil {
 		return wall, err
 	}
@@ -120,7 +156,7 @@ func (p Parser) parse(text string) (time.Time, error) {
 			return wall, fmt.Errorf("has an unclear zone: %w", err)
 		}
 	}
-	return Local(wall, zone)
+	return local(wall, zone)
 }
 
 // day returns a date's midnight, in UTC.

@@ -65,9 +65,9 @@ func moments(wall time.Time, zone *time.Location) (found [2]time.Time, n int) {
 	return found, n
 }
 
-// Local returns the one time at which the zone's clocks show what wall shows in
+// local returns the one time at which the zone's clocks show what wall shows in
 // UTC. Its error reads on from the time's text.
-func Local(wall time.Time, zone *time.Location) (time.Time, error) {
+func local(wall time.Time, zone *time.Location) (time.Time, error) {
 	if zone == nil {
 		return wall, fmt.Errorf("%w; give --timezone (such as UTC or America/Moncton), or end it in Z or an offset such as -03:00", ErrNoZone)
 	}

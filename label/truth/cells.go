@@ -31,6 +31,9 @@ func newLayout(line string) *layout {
 		return strings.Count(line, string(a)) - strings.Count(line, string(b))
 	})}
 	l.cells, _ = splitQuoted(nil, line, l.comma)
+	if last := len(l.cells) - 1; l.cell(last) == "" && last > 0 {
+		l.cells = l.cells[:last] // every line ends in a separator
+	}
 	for _, cell := range l.cells {
 		l.header = append(l.header, letters(cell))
 	}

@@ -89,7 +89,7 @@ func (t *Table) Read(name string, format *Format, r *bufio.Reader, o Options) er
 		number++
 		// A copy of each line would be ten gigabytes of garbage for 20 million rows.
 		line, first := unsafe.String(unsafe.SliceData(lines.Bytes()), len(lines.Bytes())), number //nolint:gosec // readers keep no part of it
-		if number <= format.skip || strings.TrimSpace(line) == "" || line[0] == '#' {
+		if number <= format.skip || strings.TrimSpace(line) == "" || line[0] == '#' || line[0] == '`' {
 			continue
 		}
 		for format.comma != 0 && unclosed(line, format.comma) && number < first+20 {

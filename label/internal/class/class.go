@@ -16,7 +16,7 @@ const (
 
 // Of returns a label's kind, in any letter case.
 func Of(label string) Kind {
-	switch strings.ToLower(label) {
+	switch strings.ToLower(strings.TrimRight(label, ".\x00")) {
 	case "benign", "normal":
 		return Benign
 	case "unknown":
