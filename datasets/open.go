@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"weir/datasets/internal/parquetfile"
 	"weir/features/column"
@@ -52,6 +53,23 @@ func Open(path string) (*Dataset, error) {
 	return d, nil
 }
 
+// SidesIn returns the paths of the sides of a split in dir, training first:
+// folders, or files such as train.parquet. It returns nil if dir holds no split.
+func SidesIn(dir string) (paths []string) {
+	for i, side := range Sides {
+		for _, name := range []string{side, side + ".parquet"} {
+			if _, err := store.Local.Stat(filepath.Join(dir, name)); err == nil && (i == 0 || paths != nil) {
+				paths = append(paths, filepath.Join(dir, name))
+				break
+			}
+		}
+	}
+	if len(paths) < 2 {
+		return nil
+	}
+	return paths
+}
+
 // find lists the Parquet files in the views' folders, or failing that in the folder itself.
 func (d *Dataset) find() ([]string, error) {
 	var paths []string
@@ -63,12 +81,15 @@ func (d *Dataset) find() ([]string, error) {
 		paths = append(paths, below...)
 	}
 	if len(paths) == 0 {
+		// Reading a split's sides as one would train on the test rows.
+		if sides := SidesIn(d.Path); sides != nil {
+			return nil, fmt.Errorf("%s holds a split: name one side, such as %s", d.Path, sides[0])
+		}
 		all, err := walk(d.fs, d.Path)
 		if err != nil {
 			return nil, err
 		}
 		for _, path := range all {
-			// Reading a split's sides as one would train on the test rows.
 			if dir := filepath.Dir(path); filepath.Base(path) == ManifestName && dir != filepath.Clean(d.Path) {
 				return nil, fmt.Errorf("%s is no dataset but holds some: name one, such as %s", d.Path, dir)
 			}
@@ -148,4 +169,17 @@ func (d *Dataset) describe(path string, r *parquetfile.Reader) (fileMetadata, er
 
 func index(columns []column.Column, name string) int {
 	return slices.IndexFunc(columns, func(c column.Column) bool { return c.Name == name })
+}
+
+// Beside returns a name for something that is made from the rows at path: path
+// with a suffix, but outside any view's folder, where it would count as rows.
+func Beside(path, suffix string) string {
+	path = filepath.Clean(path)
+	if base := filepath.Base(path); base == "." || base == ".." {
+		path, _ = filepath.Abs(path)
+	}
+	if viewNamed(filepath.Dir(path)) != anyView && isParquet(path) {
+		path = filepath.Join(path, "..", "..", filepath.Base(path))
+	}
+	return strings.TrimSuffix(path, ".parquet") + suffix
 }

@@ -15,7 +15,7 @@ func datasetCommand(g *globals) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(datasetSplitCommand(g))
+	cmd.AddCommand(datasetAuditCommand(g), datasetSplitCommand(g))
 	return cmd
 }
 

@@ -31,7 +31,7 @@ episode is split by time, with a gap. DIR is left as it is.`,
 			}
 			options.Done = new(atomic.Int64)
 			stop := progress.Watch(cmd.ErrOrStderr(), "splitting", func() (int64, int64) { return options.Done.Load(), 2 * rowsOf(d) })
-			summary, err := split.Run(cmd.Context(), d, cmp.Or(output, split.DefaultOutput(args[0])), options)
+			summary, err := split.Run(cmd.Context(), d, cmp.Or(output, datasets.Beside(args[0], "-split")), options)
 			if stop(); err != nil {
 				return err
 			}

@@ -9,7 +9,6 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -67,21 +66,6 @@ func (o *Options) shares() (fractions [sides]float64, err error) {
 		fractions[i] = share / sum
 	}
 	return fractions, nil
-}
-
-// DefaultOutput returns the folder beside a dataset that its split goes to unasked.
-func DefaultOutput(path string) string {
-	path = filepath.Clean(path)
-	if base := filepath.Base(path); base == "." || base == ".." {
-		path, _ = filepath.Abs(path)
-	}
-	// Beside a view's folder or file it would be taken for more of the dataset's rows.
-	for _, view := range []column.View{column.Flows, column.Windows} {
-		if filepath.Base(filepath.Dir(path)) == string(view) {
-			path = filepath.Join(path, "..", "..", filepath.Base(path))
-		}
-	}
-	return strings.TrimSuffix(path, ".parquet") + "-split"
 }
 
 // A plan gives each row of each view its side.

@@ -23,11 +23,12 @@ type Page struct {
 // A Fact is a figure with its name.
 type Fact struct{ Name, Value string }
 
-// A Section shows its paragraphs, then its plots two to a row, then its tables.
+// A Section shows its paragraphs and items, then its plots two to a row, then its tables.
 type Section struct {
 	Title  string
 	Status Status // if set, the section is also listed at the top with its first paragraph
 	Text   []string
+	Items  []string // a list
 	Plots  []Plot
 	Tables []Table
 }
