@@ -11,8 +11,10 @@ import (
 	"strings"
 
 	"weir/datasets/internal/parquetfile"
+	"weir/features"
 	"weir/features/column"
 	"weir/internal/store"
+	"weir/label"
 )
 
 // Open finds the rows at path: a dataset's folder, a folder of Parquet files
@@ -142,7 +144,8 @@ func (d *Dataset) add(path string, r *parquetfile.Reader) error {
 	return nil
 }
 
-// describe returns a file's own metadata, or makes up for its loss: pandas drops it.
+// describe returns a file's own metadata, or makes up for its loss, as
+// pandas drops it: from the manifest, and then from today's catalogue.
 func (d *Dataset) describe(path string, r *parquetfile.Reader) (fileMetadata, error) {
 	var about fileMetadata
 	if text := r.Metadata(metadataKey); text != "" {
@@ -163,6 +166,11 @@ func (d *Dataset) describe(path string, r *parquetfile.Reader) (fileMetadata, er
 	}
 	if view := d.Manifest.Views[about.View]; view != nil {
 		about.Settings, about.Columns = view.Settings, view.Columns
+	}
+	for _, view := range views {
+		if about.View == view || about.View == anyView {
+			about.Columns = slices.Concat(about.Columns, features.Catalogue(view), label.Columns(view))
+		}
 	}
 	return about, nil
 }

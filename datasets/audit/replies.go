@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	bwdResets, fwdSYNs, fwdACKs = "bwd_rst_packets", "fwd_syn_packets", "fwd_ack_packets"
-
 	tcp         = 6
 	failedShare = 0.99
 	// Below this share of answered flows, the capture shows one direction.
@@ -58,12 +56,12 @@ func (r *replies) add(b *column.Batch, first int) {
 		return func(int) []byte { return nil }
 	}
 	src, dst := host("src_ip"), host("dst_ip")
-	sent, answers, resets := number(b, "fwd_packets"), number(b, "bwd_packets"), number(b, bwdResets)
+	sent, answers, resets := number(b, "fwd_packets"), number(b, "bwd_packets"), number(b, "bwd_rst_packets")
 	protocol, attempted := number(b, "protocol"), number(b, "attempted")
 	// A SYN that carries an ACK is a reflection, and opens nothing.
-	syns, acks := number(b, fwdSYNs), number(b, fwdACKs)
-	flagless := b.Index(fwdSYNs) < 0
-	opens := func(row int) bool { return flagless || syns(row) > 0 && acks(row) == 0 }
+	syns, acks := number(b, "syn_packets"), number(b, "ack_packets")
+	flagless := b.Index("syn_packets") < 0
+	opens := func(row int) bool { return flagless || syns(row) > 0 && acks(row) <= answers(row) }
 	benign, background := make([]bool, len(r.byNumber)), make([]bool, len(r.byNumber))
 	for n, c := range r.byNumber {
 		benign[n], background[n] = c.benign(), origin.Background(c.label)
