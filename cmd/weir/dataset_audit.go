@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"sync/atomic"
 
@@ -36,7 +35,12 @@ data follows it, DIR is the training data.`,
 			if err != nil {
 				return err
 			}
-			output = cmp.Or(output, datasets.Beside(args[0], "-audit.html"))
+			if output == "" {
+				output = datasets.Beside(args[0], "-audit.html")
+				for n := 2; store.Vacant(store.Local, output, overwrite) != nil; n++ {
+					output = datasets.Beside(args[0], fmt.Sprintf("-audit-%d.html", n))
+				}
+			}
 			if err := store.Vacant(store.Local, output, overwrite); err != nil {
 				return err
 			}
@@ -60,7 +64,7 @@ data follows it, DIR is the training data.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&output, "output", "o", "", "HTML `file` to write (default DIR-audit.html)")
+	flags.StringVarP(&output, "output", "o", "", "HTML `file` to write (default DIR-audit.html, numbered if that exists)")
 	flags.BoolVar(&overwrite, "overwrite", false, "replace what is at the output")
 	flags.BoolVar(&strict, "strict", false, "fail if anything is found")
 	return cmd

@@ -24,6 +24,7 @@ func extractCommand(g *globals) *cobra.Command {
 		input  inputFlags
 		labels labelFlags
 		views  []string
+		key    keyFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "extract IN... -o DIR",
@@ -34,6 +35,7 @@ Inputs are pcap or pcapng files (plain, gzip, zstd or xz), directories of them,
 		Example: `  weir extract capture.pcap -o dataset
   weir extract captures/ -o dataset --labels schedule.csv --timezone America/Moncton
   weir extract capture.pcapng.zst -o dataset --view flows --columns all --filter 'not port 22'
+  weir extract capture.pcap -o public --anonymize-key-file secret.key
   weir extract capture.pcap -o csv --headings cic-ddos2019
   weir extract kafka://127.0.0.1:9092/packets --until-end -o dataset`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -47,6 +49,9 @@ Inputs are pcap or pcapng files (plain, gzip, zstd or xz), directories of them,
 				return err
 			}
 			if o.Rules, err = labels.load(); err != nil {
+				return err
+			}
+			if o.Anonymize, err = key.load(cmd); err != nil {
 				return err
 			}
 			o.Workers, o.Recorded = g.workers, recorded(cmd)
@@ -71,6 +76,7 @@ Inputs are pcap or pcapng files (plain, gzip, zstd or xz), directories of them,
 	flags.BoolVar(&o.SHA256, "sha256", false, "put each input's SHA-256 in the manifest, beside its sampled hash")
 	registerSettings(cmd, &o.Settings, &o.Memory)
 	labels.register(cmd)
+	key.register(cmd)
 	input.register(cmd)
 	return cmd
 }
@@ -99,7 +105,7 @@ func recorded(cmd *cobra.Command) map[string]string {
 		if list, ok := f.Value.(pflag.SliceValue); ok {
 			value = strings.Join(list.GetSlice(), ",")
 		}
-		if value != "" && value != "false" && f.Name != "output" && f.Name != "overwrite" {
+		if value != "" && value != "false" && f.Name != "output" && f.Name != "overwrite" && f.Name != keyFileFlag {
 			values[f.Name] = value
 		}
 	})

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"weir/capture"
+	"weir/capture/anonymize"
 	"weir/datasets"
 	"weir/features"
 	"weir/features/column"
@@ -28,8 +29,8 @@ type ExtractOptions struct {
 	Columns   []string // sets and names; nil for the defaults
 	Headings  string   // another program's, for flows as CSV
 	Settings  features.Settings
-	Rules     *label.Rules // nil for no labels
-	Disguise  flow.Disguise
+	Rules     *label.Rules      // nil for no labels
+	Anonymize *anonymize.Mapper // nil keeps the addresses
 	Memory    int64
 	Workers   int
 	SHA256    bool
@@ -84,7 +85,11 @@ type extraction struct {
 
 // plan chooses the columns and sets up the views.
 func (x *extraction) plan() (Job, error) {
-	job := Job{Workers: x.Workers, Config: features.Config{Settings: x.Settings, Disguise: x.Disguise}}
+	job := Job{Workers: x.Workers, Config: features.Config{Settings: x.Settings}}
+	if x.Anonymize != nil {
+		// A row's worker shows in its file and place, and follows from the real addresses.
+		job.Workers, job.Config.Disguise = 1, flow.Disguise{Addr: x.Anonymize.Addr, MAC: x.Anonymize.MAC}
+	}
 	names, err := features.Choose(x.Views, x.Columns)
 	if err != nil {
 		return job, fmt.Errorf("--columns: %w", err)
@@ -107,7 +112,7 @@ func (x *extraction) plan() (Job, error) {
 		x.columns[column.Flows] = job.Config.Flows.Columns()
 	}
 	if names[column.Windows] != nil {
-		job.Judge = window.NewJudge(window.Options{Columns: names[column.Windows], Tagged: x.Rules != nil, Disguise: x.Disguise.Addr})
+		job.Judge = window.NewJudge(window.Options{Columns: names[column.Windows], Tagged: x.Rules != nil, Disguise: job.Config.Disguise.Addr})
 		x.columns[column.Windows] = job.Judge.Columns()
 	}
 	if x.Headings != "" && job.Config.Flows == nil {
@@ -149,6 +154,9 @@ func (x *extraction) output(view column.View, n int) func(*column.Batch) error {
 	if view == column.Flows && x.Headings != "" {
 		write = relabel(x.Headings, write)
 	}
+	if x.Anonymize != nil {
+		write = anonymizeRows(x.Anonymize, write)
+	}
 	if x.Rules == nil {
 		return write
 	}
@@ -184,6 +192,11 @@ func (x *extraction) commit(ctx context.Context, account Account) (*Extracted, e
 			"the flow table was full, so %d flows were written early, with end_reason \"evicted\"; no packet is missing, and --memory makes room", x.budget.Evicted()))
 	}
 	m.Warnings = slices.Clone(account.Warnings)
+	if x.Anonymize != nil {
+		if err := anonymizeManifest(x.Anonymize, m); err != nil {
+			return nil, err
+		}
+	}
 	if err := x.writer.Commit(m); err != nil {
 		return nil, err
 	}

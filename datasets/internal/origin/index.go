@@ -3,10 +3,13 @@ package origin
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
+	"weir/datasets"
 	"weir/datasets/internal/vector"
 	"weir/features/column"
 	"weir/label"
@@ -31,7 +34,7 @@ type Index struct {
 	classes, targets map[string]int32
 	spans            map[spanKey]int32
 	hits             map[hit]struct{}
-	imports          map[string]bool // the files of imported ground truth
+	isRule           map[string]bool // true for a schedule's rule, false for a file of ground truth
 }
 
 // A Span is the rows of one class under one rule. Without a rule it is those of
@@ -90,9 +93,6 @@ func text(v *column.Vector, row int) []byte {
 }
 
 func (x *Index) addSpans(to []int32, b *column.Batch, times []int64, targets *column.Vector) ([]int32, error) {
-	if x.spans == nil {
-		x.spans, x.hits, x.imports = map[spanKey]int32{}, map[hit]struct{}{}, map[string]bool{}
-	}
 	labels, rules := find(b, "label", column.Text), find(b, "label_rule", column.Text)
 	var key spanKey
 	var background bool
@@ -133,21 +133,40 @@ func (x *Index) span(key spanKey, t int64) int32 {
 	return n
 }
 
-// scheduled returns a label_rule if it is a schedule's, or else "". Imported
-// ground truth has FILE:LINE on each flow and FILE on windows, and neither marks an episode.
-func (x *Index) scheduled(rule []byte) string {
-	for i := 1; i+1 < len(rule); i++ {
-		if rule[i] == ':' && isDigit(rule[i+1]) && bytes.IndexByte(rule[:i], '.') >= 0 {
-			if !x.imports[string(rule[:i])] {
-				x.imports[string(rule[:i])] = true
-			}
-			return ""
-		}
+// learnRules notes the names of a manifest's rules and label files.
+func (x *Index) learnRules(m *datasets.Manifest) {
+	if x.spans == nil {
+		x.spans, x.hits, x.isRule = map[spanKey]int32{}, map[hit]struct{}{}, map[string]bool{label.DefaultRule: false}
 	}
-	if string(rule) == label.DefaultRule || x.imports[string(rule)] {
+	var labels struct{ Rules, Sources []struct{ Name string } }
+	_ = json.Unmarshal(m.Rules, &labels) // without them, scheduled goes by the names' form
+	for _, source := range labels.Sources {
+		x.isRule[filepath.Base(source.Name)] = false
+	}
+	for _, rule := range labels.Rules {
+		x.isRule[rule.Name] = true
+	}
+}
+
+// scheduled returns a label_rule if it is a schedule's, or else "". Imported
+// ground truth has "FILE:LINE (DETAIL)" on each flow and "FILE (DETAIL)" on
+// windows, and neither marks an episode.
+func (x *Index) scheduled(rule []byte) string {
+	if x.isRule[string(rule)] {
+		return string(rule)
+	}
+	stem, _, _ := bytes.Cut(rule, []byte(" ("))
+	unnumbered := bytes.TrimRight(stem, "0123456789")
+	file, imported := bytes.CutSuffix(unnumbered, []byte(":"))
+	if imported {
+		stem = file
+	}
+	is, known := x.isRule[string(stem)]
+	if imported && !known {
+		x.isRule[string(stem)] = false
+	}
+	if imported || known && !is {
 		return ""
 	}
 	return string(rule)
 }
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -57,6 +57,7 @@ func find(b *column.Batch, name string, t column.Type) *column.Vector {
 
 // Read scans a view. Where it Lacks a column, only Span is filled.
 func (x *Index) Read(ctx context.Context, d *datasets.Dataset, view column.View, progress func(rows int)) (*Rows, error) {
+	x.learnRules(d.Manifest)
 	placed, n := Lacks(d, view) == "", int(d.Rows(view))
 	r := &Rows{Span: make([]int32, 0, n)}
 	wanted := []string{"label", "label_rule"}
