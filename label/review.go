@@ -142,5 +142,5 @@ func (r *Rules) span() string {
 	if first == math.MaxInt64 {
 		return "no label matches anything: the input has no IP packets"
 	}
-	return "no label matches anything; the input's packets lie" + during(time.Unix(0, first), time.Unix(0, last))
+	return "no label matches anything; the input's packets lie" + during(time.Unix(0, first), time.Unix(1, last))
 }

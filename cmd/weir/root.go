@@ -50,6 +50,7 @@ func newRoot() *cobra.Command {
 		brokerCommand,
 		datasetCommand,
 		evaluateCommand,
+		labelCommand,
 		modelCommand,
 		extractCommand,
 		replayCommand,

@@ -22,7 +22,7 @@ import (
 type Index struct {
 	rules   []Rule
 	shapeOf []int
-	claims  []bool // the rule says that its traffic is not ordinary
+	claims  []bool // the rule accounts for its traffic, and is no mere fallback
 	shapes  []shape
 	loose   []hit // the shapes without an anchor
 	filed   map[uint64][]hit
@@ -70,7 +70,8 @@ func NewIndex(rules []Rule) *Index {
 			})
 		}
 		x.shapes[s].rules = append(x.shapes[s].rules, n)
-		x.shapeOf, x.claims = append(x.shapeOf, s), append(x.claims, class.Of(rules[n].Label) != class.Benign)
+		kind := class.Of(rules[n].Label)
+		x.shapeOf, x.claims = append(x.shapeOf, s), append(x.claims, kind == class.Attack || kind != class.Benign && rules[n].Timed())
 	}
 	for s := range x.shapes {
 		x.shapes[s].cut(rules)

@@ -57,7 +57,10 @@ func (x *Index) Review() []Outcome {
 				a.bursts = append(a.bursts, t.activity[x.shapeOf[n]].bursts...)
 			}
 			if a.merge(); len(a.bursts) > 0 {
-				o.Fit = seek(&x.rules[n], &x.shapes[x.shapeOf[n]], a.bursts, trusted)
+				// A rule without times covers the traffic under any clock, so it proves nothing.
+				s := x.shapes[x.shapeOf[n]]
+				s.first = s.paint(x.rules, slices.DeleteFunc(slices.Clone(s.rules), func(n int) bool { return !x.rules[n].Timed() }))
+				o.Fit = seek(&x.rules[n], &s, a.bursts, trusted)
 				sought++
 			}
 		}

@@ -51,18 +51,22 @@ func (s *shape) cut(rules []Rule) {
 	}
 	slices.Sort(s.cuts)
 	s.cuts = slices.Compact(s.cuts)
-	s.first = slices.Repeat([]tag.Tag{tag.None}, len(s.cuts)-1)
-	taken := make([]int, len(s.first)) // where a run of taken segments ends, so that nested rules stay cheap
-	for _, n := range s.rules {
+	s.first = s.paint(rules, s.rules)
+}
+
+// paint returns the first of some rules that covers each segment.
+func (s *shape) paint(rules []Rule, some []int) []tag.Tag {
+	first := slices.Repeat([]tag.Tag{tag.None}, len(s.cuts)-1)
+	taken := make([]int, len(first)) // where a run of taken segments ends, so that nested rules stay cheap
+	for _, n := range some {
 		i, to := s.segments(&rules[n])
 		for i < to {
-			if s.first[i] == tag.None {
-				s.first[i] = tag.Tag(n)
-			}
+			first[i] = min(first[i], tag.Tag(n))
 			next := max(i+1, taken[i])
 			taken[i], i = max(taken[i], to), next
 		}
 	}
+	return first
 }
 
 // addresses is a list of prefixes as sorted ranges, since a rule may list a botnet.
