@@ -3,7 +3,9 @@ package train
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -18,8 +20,9 @@ const (
 	// A slot is as long as a window looks back, so rows whose slots are not
 	// neighbours share no packet.
 	slotLength = int64(10 * time.Second / time.Microsecond)
-	pauseSlots = 4    // an attack that pauses for longer is a new episode
-	buckets    = 1024 // that conversations are hashed into, to bound memory
+	pauseSlots = 4              // an attack that pauses for longer is a new episode
+	buckets    = 1024           // that conversations are hashed into, to bound memory
+	anywhere   = math.MaxUint64 // the region of rows that are not placed by target
 )
 
 // A place is a stretch of one stream of related rows: a network's windows, a
@@ -32,9 +35,10 @@ type place struct {
 // A cell is the rows of one class at one place. It is held out whole or not at all.
 type cell struct {
 	place
-	class int
-	rows  int
-	use   use
+	region uint64 // the /16 that the stream is in, or is
+	class  int
+	rows   int
+	use    use
 }
 
 type use uint8
@@ -51,13 +55,13 @@ type grid struct {
 	index map[cell]int32
 	rows  uint64
 
-	target  []byte // the last one, and its network's hash
-	network uint64
+	target          []byte // the last one, and its hashes
+	network, region uint64
 }
 
 // locate returns a row's cell.
 func (g *grid) locate(c *corpus.Corpus, set int, row *corpus.Row) int32 {
-	at := place{slot: row.Time / slotLength}
+	at, region := place{slot: row.Time / slotLength}, uint64(anywhere)
 	switch {
 	case row.Target == nil:
 		const run = 32 // all that hints at related rows is that they are neighbours
@@ -67,19 +71,37 @@ func (g *grid) locate(c *corpus.Corpus, set int, row *corpus.Row) int32 {
 		at = place{(xxhash.Sum64(row.Source) + xxhash.Sum64(row.Target)) % buckets, at.slot / coarse}
 	default:
 		if !bytes.Equal(row.Target, g.target) {
-			g.target, g.network = append(g.target[:0], row.Target...), corpus.Network(row.Target)
+			g.target = append(g.target[:0], row.Target...)
+			g.network, g.region = locality(row.Target)
 		}
-		at.stream = g.network
+		at.stream, region = g.network, g.region+uint64(set)*buckets
 	}
 	at.stream += uint64(set) * buckets
 	g.rows++
-	key := cell{place: at, class: row.Class}
+	key := cell{place: at, region: region, class: row.Class}
 	id, ok := g.index[key]
 	if !ok {
 		id, g.cells = int32(len(g.cells)), append(g.cells, key)
 		g.index[key] = id
 	}
 	return id
+}
+
+// locality hashes a target's network, a /24 or /48, and its /16. A prefix's rows
+// count the same packets as its hosts' rows, so they belong together.
+func locality(target []byte) (network, region uint64) {
+	text, bits, _ := bytes.Cut(target, []byte("/"))
+	addr, err := netip.ParseAddr(string(text))
+	switch {
+	case err != nil:
+		return xxhash.Sum64(text), 0
+	case !addr.Is4():
+		return xxhash.Sum64(addr.AsSlice()[:6]), 0
+	}
+	if region = xxhash.Sum64(addr.AsSlice()[:2]); string(bits) == "16" {
+		return region, region
+	}
+	return xxhash.Sum64(addr.AsSlice()[:3]), region
 }
 
 // An episode is cells of one class and stream, in order of time.
@@ -95,10 +117,12 @@ func (e episode) rows() (n int) {
 // holdOut marks about the given share of each class's rows as held. It returns
 // the attack classes that had to be split by time.
 func (g *grid) holdOut(classes []string, share float64, seed uint64) (byTime []string) {
-	var cells []*cell
+	var cells, wide []*cell
 	for i := range g.cells {
-		if g.cells[i].rows > 0 {
-			cells = append(cells, &g.cells[i])
+		if c := &g.cells[i]; c.stream == c.region {
+			wide = append(wide, c)
+		} else if c.rows > 0 {
+			cells = append(cells, c)
 		}
 	}
 	slices.SortFunc(cells, func(a, b *cell) int {
@@ -120,6 +144,18 @@ func (g *grid) holdOut(classes []string, share float64, seed uint64) (byTime []s
 		}
 	}
 	separate(cells, classes)
+	// A /16's rows mix many networks', so they are fitted only while none is held.
+	shared := map[place]bool{}
+	for _, c := range cells {
+		for slot := c.slot - 1; slot <= c.slot+1 && c.use == held; slot++ {
+			shared[place{c.region, slot}] = true
+		}
+	}
+	for _, c := range wide {
+		if shared[c.place] {
+			c.use = between
+		}
+	}
 	return byTime
 }
 

@@ -31,11 +31,7 @@ type Corpus struct {
 }
 
 // The folders that `weir dataset split` writes.
-const (
-	Train      = "train"
-	Validation = "validation"
-	Test       = "test"
-)
+var Train, Validation, Test = datasets.Sides[0], datasets.Sides[1], datasets.Sides[2]
 
 // Side returns the named side of the split at path. It reports false if path is
 // no split or lacks that side.

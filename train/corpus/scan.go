@@ -43,6 +43,7 @@ type Row struct {
 	Time     int64 // a window's end or a flow's start in microseconds, or 0 if that column is missing
 	// Source and Target are nil if the column is missing. A window has no source.
 	Source, Target []byte
+	AttackPackets  float32 // of a window's last second, or 0
 }
 
 const labelColumn = "label"
@@ -135,6 +136,9 @@ func (s *scanner) read(b *column.Batch, rows []Row) ([]Row, error) {
 		row := Row{Class: class, Source: text(s.source, i), Target: text(s.target, i)}
 		if s.time >= 0 {
 			row.Time = b.Vectors[s.time].Ints[i]
+		}
+		if s.packets >= 0 {
+			row.AttackPackets = b.Vectors[s.packets].Number(i)
 		}
 		switch {
 		case class < 0:

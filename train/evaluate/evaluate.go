@@ -186,7 +186,7 @@ func (t *tally) add(p corpus.Part, i int, probabilities []float32) {
 			into, class = t.marks.alarms, card.Classes[verdict.Class]
 		}
 		v := victim{p.Set, string(row.Target)}
-		into[v] = append(into[v], mark{row.Time, class, verdict.Score, verdict.Attack})
+		into[v] = append(into[v], mark{row.Time, class, verdict.Score, row.AttackPackets, verdict.Attack})
 	}
 	if !t.census.Counts(row.Class, row.Standing) {
 		return

@@ -2,10 +2,9 @@ package evaluate
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"time"
-
-	"weir/train/corpus"
 )
 
 // pause is the silence that ends an incident, in microseconds.
@@ -20,10 +19,10 @@ type Incidents struct {
 	MaxDelay    *float64   `json:"max_delay_seconds"`
 }
 
-// An Incident is rows of one network, a /24 or a /48, with no long pause.
+// An Incident is rows of one target with no long pause.
 type Incident struct {
-	Target string    `json:"target"` // of its first row
-	Class  string    `json:"class"`  // that row's label, or in a false alarm the model's class
+	Target string    `json:"target"`
+	Class  string    `json:"class"` // its first row's label, or in a false alarm the model's class
 	Start  time.Time `json:"start"`
 	End    time.Time `json:"end"`
 	Rows   int       `json:"rows"`
@@ -44,6 +43,7 @@ type mark struct {
 	time    int64
 	class   string
 	score   float32
+	packets float32 // of the attack
 	flagged bool
 }
 
@@ -54,16 +54,16 @@ type marks struct {
 func byTime(m mark, t int64) int { return cmp.Compare(m.time, t) }
 
 func (m *marks) incidents() *Incidents {
+	all := &Incidents{Attacks: join(m.attacks)} // which sorts the marks
 	// An attack's tail is no false alarm: its windows still look back on it.
 	for v, alarms := range m.alarms {
 		attacks := m.attacks[v]
-		slices.SortStableFunc(attacks, func(a, b mark) int { return byTime(a, b.time) })
 		m.alarms[v] = slices.DeleteFunc(alarms, func(alarm mark) bool {
 			at, _ := slices.BinarySearchFunc(attacks, alarm.time-pause, byTime)
 			return at < len(attacks) && attacks[at].time <= alarm.time
 		})
 	}
-	all := &Incidents{Attacks: join(m.attacks), FalseAlarms: join(m.alarms)}
+	all.FalseAlarms = join(m.alarms)
 	var delays []float64
 	for _, attack := range all.Attacks {
 		if attack.Delay != nil {
@@ -77,38 +77,70 @@ func (m *marks) incidents() *Incidents {
 	return all
 }
 
-// join chains marks into incidents, and returns them in order of time.
-func join(byVictim map[victim][]mark) []Incident {
-	type placed struct {
-		*mark
-		victim
-		network uint64
-	}
-	var all []placed
+// A run is one target's marks with no long pause.
+type run struct {
+	Incident
+	set     int
+	prefix  netip.Prefix
+	packets float32   // the attack's, at their peak
+	flagged time.Time // first; zero if never
+	merged  bool
+}
+
+func runs(byVictim map[victim][]mark) (all []*run) {
 	for v, marks := range byVictim {
-		network := corpus.Network([]byte(v.name)) + uint64(v.set)
-		for i := range marks {
-			all = append(all, placed{&marks[i], v, network})
+		prefix, err := netip.ParsePrefix(v.name)
+		if addr, hostErr := netip.ParseAddr(v.name); err != nil && hostErr == nil {
+			prefix = netip.PrefixFrom(addr, addr.BitLen())
+		}
+		slices.SortStableFunc(marks, func(a, b mark) int { return byTime(a, b.time) })
+		for i, m := range marks {
+			at := time.UnixMicro(m.time).UTC()
+			if i == 0 || m.time-marks[i-1].time > pause {
+				all = append(all, &run{Incident: Incident{Target: v.name, Class: m.class, Start: at}, set: v.set, prefix: prefix})
+			}
+			r := all[len(all)-1]
+			r.End, r.Rows, r.Score, r.packets = at, r.Rows+1, max(r.Score, m.score), max(r.packets, m.packets)
+			if m.flagged && r.flagged.IsZero() {
+				r.flagged = at
+			}
 		}
 	}
-	// Of a host and its prefix at the same time, the host has the shorter name.
-	slices.SortFunc(all, func(a, b placed) int {
-		if order := cmp.Or(cmp.Compare(a.network, b.network), cmp.Compare(a.time, b.time), len(a.name)-len(b.name)); order != 0 {
-			return order
-		}
-		return cmp.Compare(a.name, b.name)
+	// In this order, all that a prefix contains comes right after it.
+	slices.SortFunc(all, func(a, b *run) int {
+		return cmp.Or(a.set-b.set, a.prefix.Addr().Compare(b.prefix.Addr()), a.prefix.Bits()-b.prefix.Bits(), cmp.Compare(a.Target, b.Target), a.Start.Compare(b.Start))
 	})
-	incidents := []Incident{}
-	for i, m := range all {
-		at := time.UnixMicro(m.time).UTC()
-		if i == 0 || m.network != all[i-1].network || m.time-all[i-1].time > pause {
-			incidents = append(incidents, Incident{Target: m.name, Class: m.class, Start: at})
+	return all
+}
+
+// join returns incidents in order of time, each on the narrowest target that
+// explains it. A prefix's rows repeat its hosts', so it counts only if nothing
+// inside it has half of its attack, and then it stands for all that is inside.
+func join(byVictim map[victim][]mark) []Incident {
+	all, incidents := runs(byVictim), []Incident{}
+	for i, r := range all {
+		var inside []*run
+		for _, o := range all[i+1:] {
+			if o.set != r.set || r.prefix.IsSingleIP() || !r.prefix.Contains(o.prefix.Addr()) {
+				break
+			}
+			if !o.Start.After(r.End) && !o.End.Before(r.Start) {
+				inside = append(inside, o)
+			}
 		}
-		last := &incidents[len(incidents)-1]
-		last.End, last.Rows, last.Score = at, last.Rows+1, max(last.Score, m.score)
-		if m.flagged && last.Delay == nil {
-			last.Delay = new(at.Sub(last.Start).Seconds())
+		if r.merged || slices.ContainsFunc(inside, func(o *run) bool { return o.packets >= r.packets/2 }) {
+			continue
 		}
+		for _, o := range inside {
+			o.merged = true
+			if !o.flagged.IsZero() && (r.flagged.IsZero() || o.flagged.Before(r.flagged)) {
+				r.flagged = o.flagged
+			}
+		}
+		if !r.flagged.IsZero() {
+			r.Delay = new(max(0, r.flagged.Sub(r.Start).Seconds()))
+		}
+		incidents = append(incidents, r.Incident)
 	}
 	slices.SortStableFunc(incidents, func(a, b Incident) int { return a.Start.Compare(b.Start) })
 	return incidents

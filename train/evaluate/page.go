@@ -87,7 +87,7 @@ func (in *Incidents) section() report.Section {
 		return cmp.Compare(*cmp.Or(b.Delay, never), *cmp.Or(a.Delay, never))
 	})
 	s := report.Section{Title: "Incidents", Text: []string{in.String() + ".",
-		"An incident is the rows of one /24 or /48 with no pause over 30 s. The delay runs from an attack's first labeled window to its first flagged one."}}
+		"An incident is the rows of one target with no pause over 30 s, counted once, on the narrowest target that explains it. The delay runs from an attack's first labeled window to its first flagged one."}}
 	if len(worstFirst) > 0 {
 		s.Tables = append(s.Tables, table("Attacks, the missed and the slowest first", worstFirst, true))
 	}
