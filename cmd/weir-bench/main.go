@@ -39,6 +39,8 @@ func newRoot() *cobra.Command {
 		// One a line, by name.
 		decodeCommand,
 		extractCommand,
+		scoreCommand,
+		trainCommand,
 	} {
 		root.AddCommand(command(s))
 	}

@@ -2,6 +2,7 @@ package score
 
 import (
 	"math"
+	"slices"
 
 	"weir/features/column"
 	"weir/models"
@@ -102,8 +103,13 @@ func (f *forest) run(inputs []*column.Vector, rows int, out []float32) error {
 		n := min(block, rows-start)
 		f.load(inputs, start, n)
 		clear(f.sums)
-		for i := range f.trees {
-			f.add(&f.trees[i], n)
+		// A few rows left over are quicker alone than with idle lanes.
+		together := min(n, (n+lanes/2)/lanes*lanes)
+		for i := 0; i < len(f.trees) && together > 0; i++ {
+			f.addTree(&f.trees[i], together)
+		}
+		for r := together; r < n; r++ {
+			f.addRow(r)
 		}
 		for r := range n {
 			for k, base := range f.model.Base {
@@ -130,20 +136,11 @@ func (f *forest) load(inputs []*column.Vector, start, n int) {
 	}
 }
 
-// add walks the first n rows of the block down a tree, and adds their leaves.
-func (f *forest) add(t *tree, n int) {
-	const few = 2 // rows that are quicker alone than with idle lanes
+// addTree walks the block's first n rows down a tree, and adds their leaves.
+func (f *forest) addTree(t *tree, n int) {
 	var leaves [block]uint16
-	r := 0
-	for ; r+few < n; r += lanes {
+	for r := 0; r < n; r += lanes {
 		walkLanes(t.nodes, (*keyArray)(f.keys[r:]), t.depth, (*[lanes]uint16)(leaves[r:]))
-	}
-	for ; r < n; r++ {
-		keys, at := (*keyArray)(f.keys[r:]), uint64(0)
-		for range t.depth {
-			at = step(t.nodes, keys, at, 0)
-		}
-		leaves[r] = uint16(at)
 	}
 	for k := range t.width {
 		sums, values, width := f.sums[(t.first+k)*block:][:n], t.values[k:], t.width
@@ -151,6 +148,30 @@ func (f *forest) add(t *tree, n int) {
 			sums[r] += float64(values[int(leaf)*width])
 		}
 	}
+}
+
+// addRow walks one row down all trees, four at a time, and adds its leaves.
+func (f *forest) addRow(r int) {
+	keys, sums := (*keyArray)(f.keys[r:]), f.sums[r:]
+	for trees := range slices.Chunk(f.trees, 4) {
+		last := len(trees) - 1
+		leaves := walkTrees(&trees[0], &trees[min(1, last)], &trees[min(2, last)], &trees[last], keys)
+		for i := range trees {
+			t := &trees[i]
+			for k, v := range t.values[int(leaves[i])*t.width:][:t.width] {
+				sums[(t.first+k)*block] += float64(v)
+			}
+		}
+	}
+}
+
+func walkTrees(s, t, u, v *tree, keys *keyArray) [4]uint64 {
+	var a, b, c, d uint64
+	sn, tn, un, vn := s.nodes, t.nodes, u.nodes, v.nodes
+	for range max(s.depth, t.depth, u.depth, v.depth) {
+		a, b, c, d = step(sn, keys, a, 0), step(tn, keys, b, 0), step(un, keys, c, 0), step(vn, keys, d, 0)
+	}
+	return [4]uint64{a, b, c, d}
 }
 
 func step(nodes *nodeArray, keys *keyArray, at uint64, lane int) uint64 {

@@ -1,8 +1,8 @@
 package boost
 
 import (
-	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // An item is a row's number in the top half, then its gradient and its hessian
@@ -24,7 +24,9 @@ func (it item) row() int { return int(it >> 32) }
 
 // A tally holds a gradient sum and a hessian sum for each bin of a column, both
 // in one word, so that a cell costs one addition.
-type tally [bins]int64
+// The padding keeps the columns' first bins, which are the busiest, from
+// competing for the same place in the cache.
+type tally [bins + cacheLine/8]int64
 
 func (it item) pair() int64 { return int64(int16(it>>16))<<32 + int64(uint16(it)) }
 
@@ -48,51 +50,72 @@ func (h *histogram) drain(t *tally, n int) {
 // A counter tallies one part of a node's rows.
 type counter struct {
 	tallies []tally
-	words   [][gatherRows]uint64 // for each group of columns
-	pairs   [gatherRows]int64
+	rows    [fetchRows]fetched
+	touched byte // keeps the compiler from dropping fetch's loads
 }
 
-// Rows are gathered first, so that their cache misses overlap, and then counted
-// a group of columns at a time, whose tallies fit in the first cache.
-const gatherRows = 2048 + 8 // not a power of two, which would crowd the cache's sets
-
-func newCounter(m *Matrix) *counter {
-	return &counter{tallies: make([]tally, m.stride), words: make([][gatherRows]uint64, m.stride/group)}
+type fetched struct {
+	offset int
+	pair   int64
 }
+
+// Rows are first fetched in a loop so short that their cache misses overlap,
+// and then counted some columns at a time, whose tallies fit in the first
+// cache. That measured much faster than copying them.
+const fetchRows = 1024
+
+func newCounter(m *Matrix) *counter { return &counter{tallies: make([]tally, m.stride)} }
 
 func (c *counter) count(m *Matrix, items []item) {
-	for len(items) > 0 {
-		n := min(len(items), gatherRows)
-		c.gather(m, items[:n])
-		for g := range c.words {
-			add((*[group]tally)(c.tallies[g*group:]), c.words[g][:n], c.pairs[:n])
+	for some := range slices.Chunk(items, fetchRows) {
+		rows := c.rows[:len(some)]
+		for i, it := range some {
+			rows[i] = fetched{it.row() * m.stride, it.pair()}
 		}
-		items = items[n:]
-	}
-}
-
-func (c *counter) gather(m *Matrix, items []item) {
-	for i, it := range items {
-		c.pairs[i] = it.pair()
-		row := m.cells[it.row()*m.stride:][:m.stride]
-		for g := range c.words {
-			c.words[g][i] = binary.LittleEndian.Uint64(row[g*group:])
+		for at := 0; at < m.stride; at += cacheLine {
+			c.touched += fetch(m.cells[at:], rows)
+		}
+		if m.stride%cacheLine != 0 {
+			c.touched += fetch(m.cells[m.stride-1:], rows)
+		}
+		for first := 0; first < m.stride; first += width {
+			add((*[width]tally)(c.tallies[first:]), m.cells[first:], rows)
 		}
 	}
 }
 
-func add(t *[group]tally, words []uint64, pairs []int64) {
-	pairs = pairs[:len(words)]
-	for i, w := range words {
-		pair := pairs[i]
-		t[0][uint8(w)] += pair
-		t[1][uint8(w>>8)] += pair
-		t[2][uint8(w>>16)] += pair
-		t[3][uint8(w>>24)] += pair
-		t[4][uint8(w>>32)] += pair
-		t[5][uint8(w>>40)] += pair
-		t[6][uint8(w>>48)] += pair
-		t[7][uint8(w>>56)] += pair
+const cacheLine = 64
+
+//go:noinline
+func fetch(cells []byte, rows []fetched) (sum byte) {
+	for i := range rows {
+		sum += cells[rows[i].offset]
+	}
+	return sum
+}
+
+// add is where training spends its time, at about a cell a cycle.
+//
+//go:noinline
+func add(t *[width]tally, cells []byte, rows []fetched) {
+	for _, row := range rows {
+		b, pair := (*[width]byte)(cells[row.offset:row.offset+width:row.offset+width]), row.pair
+		t[0][b[0]] += pair
+		t[1][b[1]] += pair
+		t[2][b[2]] += pair
+		t[3][b[3]] += pair
+		t[4][b[4]] += pair
+		t[5][b[5]] += pair
+		t[6][b[6]] += pair
+		t[7][b[7]] += pair
+		t[8][b[8]] += pair
+		t[9][b[9]] += pair
+		t[10][b[10]] += pair
+		t[11][b[11]] += pair
+		t[12][b[12]] += pair
+		t[13][b[13]] += pair
+		t[14][b[14]] += pair
+		t[15][b[15]] += pair
 	}
 }
 

@@ -69,6 +69,8 @@ func exp(x float32) float64 {
 // returns their total.
 func (b *booster) gradients(class int, salt uint64) (total sum) {
 	totals := make([]sum, b.team.parts(len(b.items)))
+	var truth [256]float64
+	truth[class] = 1
 	curve := b.hessianScale * b.curvature()
 	b.team.ranges(len(b.items), func(part, start, end int) {
 		var s sum
@@ -77,16 +79,12 @@ func (b *booster) gradients(class int, salt uint64) (total sum) {
 			label := b.data.Labels[row]
 			p, w := b.margin.probability(row, class), b.data.Weights[label]
 			p = math.Float64frombits(min(math.Float64bits(p), math.Float64bits(1))) // rounding can pass 1
-			var truth int
-			if int(label) == class {
-				truth = 1
-			}
 			// Rounding at random keeps the sums of small values true.
 			noise := (uint64(row) + salt) * 0x9e3779b97f4a7c15
 			noise = (noise ^ noise>>32) * 0xd6e8feb86659fd93
 			dither := float64(int64(noise>>40)) / (1 << 24)
 			const lift = 1 << 16 // so that conversion rounds down
-			g := int64((p-float64(truth))*w*b.gradientScale+dither+lift) - lift
+			g := int64((p-truth[label])*w*b.gradientScale+dither+lift) - lift
 			h := int64(p*(1-p)*w*curve + dither)
 			items[i], s = newItem(row, int16(g), uint16(h)), s.plus(sum{g, h})
 		}

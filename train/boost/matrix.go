@@ -10,7 +10,8 @@ import (
 
 const (
 	bins  = 256 // so that a value takes one byte
-	group = 8   // columns that are read as one word
+	group = 8   // columns that make one task
+	width = 16  // columns that are counted in one pass
 
 	sampleRows = 1 << 15 // values of a column that its bins are chosen from
 )
@@ -71,14 +72,15 @@ type Matrix struct {
 // each column, from several goroutines, to fill in that column's values.
 func NewMatrix(labels []uint8, columns, workers int, read func(column int, values []float32) error) (*Matrix, error) {
 	const budget = 256 << 20 // bytes for the workers' buffers now, and for copies later
-	rows, stride := len(labels), (columns+group-1)/group*group
+	rows, stride := len(labels), (columns+width-1)/width*width
 	m := &Matrix{
 		cuts: make([][]float32, columns), rows: rows, stride: stride,
 		cells: make([]byte, rows*stride), copies: make([][]byte, columns), spare: budget,
 	}
+	hugePages(m.cells)
 	picks := sample(labels)
 	var tasks errgroup.Group
-	workers = max(1, min(workers, stride/group, budget/(1+rows*(4+group))))
+	workers = max(1, min(workers, (columns+group-1)/group, budget/(1+rows*(4+group))))
 	for w := range workers {
 		tasks.Go(func() error {
 			values, binned, picked := make([]float32, rows), make([][group]byte, rows), make([]float32, len(picks))
