@@ -99,6 +99,8 @@ func (t *table) sorted(of func(*class) bool) [][]float32 {
 func separatingColumns(t *table, check *Check) {
 	against, others := "benign", t.sorted((*class).benign)
 	table := report.Table{Caption: t.caption("each class's best column"), Headings: []string{"class", "column", "the class has", "accuracy", "columns at 99%"}}
+	var closest float64
+	var closestPlots []report.Plot
 	for _, c := range t.classes {
 		if !c.attack() || len(c.sampled) < leastSample {
 			continue
@@ -126,9 +128,15 @@ func separatingColumns(t *table, check *Check) {
 		if len(names) > 0 {
 			check.found(c.label, c.rows, "%s alone (%s) tells %s from %s with %s accuracy%s", names[0], best, c.name(), against, accuracy, soDo(names[1:])).Column = names[0]
 		}
-		if len(check.plots) < mostPlots {
-			check.plots = append(check.plots, t.ruleBars(c, rules), t.distributions(c, against, best, own[best.column], others[best.column]))
+		plots := []report.Plot{t.ruleBars(c, rules), t.distributions(c, against, best, own[best.column], others[best.column])}
+		if len(names) > 0 {
+			check.plots = append(check.plots, plots...)
+		} else if best.accuracy > closest {
+			closest, closestPlots = best.accuracy, plots
 		}
+	}
+	if check.plots = check.plots[:min(len(check.plots), mostPlots)]; check.Status != report.Found {
+		check.plots = closestPlots
 	}
 	if check.tables = append(check.tables, table); len(table.Rows) == 0 {
 		check.skip(fmt.Sprintf("it takes an attack and another class, of %d rows each", leastSample))

@@ -156,7 +156,11 @@ func (r *Report) Page() *report.Page {
 		s, lines := r.outcome(check.name)
 		switch s.Title = check.title; s.Status {
 		case report.Found:
-			s.Text, s.Items = []string{english.Plural(len(lines), "finding", "") + ".", check.advice}, lines
+			const shown = 100
+			if s.Text = []string{english.Plural(len(lines), "finding", "") + ".", check.advice}; len(lines) > shown {
+				lines = append(lines[:shown], fmt.Sprintf("and %d more, which --json lists", len(lines)-shown))
+			}
+			s.Items = lines
 		case report.Passed:
 			s.Text = []string{"Nothing found."}
 		default:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"weir/datasets"
 	"weir/datasets/internal/origin"
@@ -18,7 +19,7 @@ const (
 	benignSample = 50_000  // rows; mislabeled ones are rare among them
 	classSample  = 4_000   // rows of each other class
 	otherSamples = 100_000 // and of all those together
-	// A flow of so many packets does not repeat another's timing by chance.
+	// A two-way flow of so many packets does not repeat another's timing by chance.
 	distinctivePackets = 8
 )
 
@@ -167,7 +168,11 @@ func (t *table) hash(b *column.Batch, first int) {
 	}
 	fwd, bwd := number(b, "fwd_packets"), number(b, "bwd_packets")
 	for row := range b.Len {
-		t.distinctive[first+row] = t.view == column.Windows || fwd(row)+bwd(row) >= distinctivePackets
+		if t.view == column.Flows {
+			t.distinctive[first+row] = bwd(row) > 0 && fwd(row)+bwd(row) >= distinctivePackets
+		} else { // a prefix with one busy host repeats that host's rows
+			t.distinctive[first+row] = t.lacks == "" && !strings.Contains(t.Targets[t.Target[first+row]], "/")
+		}
 	}
 }
 
