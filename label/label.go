@@ -52,6 +52,7 @@ type Rules struct {
 	table    *truth.Table    // nil without imported rows
 	meanings []meaning       // by window tag
 	fallback meaning
+	labels   int // the different ones
 
 	mu      sync.Mutex
 	taggers []*tagger
@@ -61,6 +62,7 @@ type Rules struct {
 type meaning struct {
 	label, rule, detail string
 	kind                class.Kind
+	number              int // is the same for the same label
 	attempted           schedule.Attempted
 }
 
@@ -112,6 +114,15 @@ func (r *Rules) prepare() error {
 	}
 	fallback = cmp.Or(r.options.Default, fallback)
 	r.fallback = meaning{label: fallback, rule: DefaultRule, kind: class.Of(fallback)}
+	numbers := map[string]int{fallback: 0}
+	for i := range r.meanings {
+		m := &r.meanings[i]
+		if _, ok := numbers[m.label]; !ok {
+			numbers[m.label] = len(numbers)
+		}
+		m.number = numbers[m.label]
+	}
+	r.labels = len(numbers)
 	return nil
 }
 

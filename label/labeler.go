@@ -51,7 +51,7 @@ type Labeler struct {
 	view    column.View
 	own     *column.Batch
 	out     column.Batch
-	classes map[string]uint64 // a window's packets by label
+	packets []uint64 // a window's, by the number of their label
 }
 
 // The positions of the added columns.
@@ -65,7 +65,7 @@ const (
 
 // Labeler returns a new labeler for a view.
 func (r *Rules) Labeler(view column.View) *Labeler {
-	return &Labeler{rules: r, view: view, own: column.NewBatch(Columns(view)), classes: map[string]uint64{}}
+	return &Labeler{rules: r, view: view, own: column.NewBatch(Columns(view)), packets: make([]uint64, r.labels)}
 }
 
 // Label returns b with the label columns added. B must have the columns that
@@ -137,19 +137,19 @@ func (l *Labeler) window(counts []tag.Count) {
 // largest finds the label of a kind with the most packets, and returns its tag
 // with the most packets. Ties go to the earlier rule.
 func (l *Labeler) largest(counts []tag.Count, k class.Kind) tag.Tag {
-	clear(l.classes)
-	if len(counts) > 1 {
-		for _, c := range counts {
-			l.classes[l.rules.windowMeaning(c.Tag).label] += uint64(c.Packets)
-		}
+	for _, c := range counts {
+		l.packets[l.rules.windowMeaning(c.Tag).number] += uint64(c.Packets)
 	}
 	best, bestRank := tag.None, [3]uint64{}
 	for _, c := range counts {
 		if m := l.rules.windowMeaning(c.Tag); m.kind == k {
-			if rank := [3]uint64{l.classes[m.label], uint64(c.Packets), uint64(^c.Tag)}; slices.Compare(rank[:], bestRank[:]) > 0 {
+			if rank := [3]uint64{l.packets[m.number], uint64(c.Packets), uint64(^c.Tag)}; slices.Compare(rank[:], bestRank[:]) > 0 {
 				best, bestRank = c.Tag, rank
 			}
 		}
+	}
+	for _, c := range counts {
+		l.packets[l.rules.windowMeaning(c.Tag).number] = 0
 	}
 	return best
 }

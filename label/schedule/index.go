@@ -24,8 +24,8 @@ type Index struct {
 	shapeOf []int
 	claims  []bool // the rule accounts for its traffic, and is no mere fallback
 	shapes  []shape
-	loose   []hit // the shapes without an anchor
-	filed   map[uint64][]hit
+	loose   []entry // the shapes without an anchor
+	filed   map[uint64][]entry
 	filter  key.Filter
 	lengths [2][]int // of the IPv6 and the IPv4 anchors, in bits of a packet.Addr
 	ports   bool     // whether any anchor is a port
@@ -34,9 +34,16 @@ type Index struct {
 	taggers []*Tagger
 }
 
-// A hit is a shape's number, doubled, plus 1 if it is met in reverse. As an
-// entry of the index, it has 1 added if the anchor is on the destination's side.
+// A hit is a shape's number, doubled, plus 1 if it is met in reverse.
 type hit uint32
+
+// An entry is a filed shape. It settles most packets without a look at the shape,
+// which would be a cache miss.
+type entry struct {
+	hit  hit          // for a packet whose source has the anchor
+	sure bool         // the anchor is the only condition
+	peer addressRange // holds every address that the other end may have
+}
 
 type anchor struct {
 	hash   uint64
@@ -46,7 +53,7 @@ type anchor struct {
 
 // NewIndex indexes rules that have passed Check.
 func NewIndex(rules []Rule) *Index {
-	x := &Index{rules: rules, filed: make(map[uint64][]hit, len(rules)), shapes: make([]shape, 0, len(rules))}
+	x := &Index{rules: rules, filed: make(map[uint64][]entry, len(rules)), shapes: make([]shape, 0, len(rules))}
 	known := make(map[string]int, len(rules))
 	choices := make([][4][]anchor, 0, len(rules)) // by source, destination, source port and destination port
 	load := make(map[uint64]int, 2*len(rules))
@@ -96,11 +103,17 @@ func (x *Index) file(h hit, choices [4][]anchor, load map[uint64]int) {
 		}
 	}
 	if best < 0 {
-		x.loose = append(x.loose, h, h+1)
+		x.loose = append(x.loose, entry{h, false, everywhere}, entry{h + 1, false, everywhere})
 		return
 	}
+	s := &x.shapes[h/2]
+	peers := [2]addresses{s.dst, s.src}[best%2]
+	e := entry{h + hit(best%2), best < 2 && len(peers) == 0 && s.rest.All(), everywhere}
+	if len(peers) > 0 {
+		e.peer = addressRange{peers[0].low, peers[len(peers)-1].high}
+	}
 	for _, a := range choices[best] {
-		x.filed[a.hash] = append(x.filed[a.hash], h+hit(best%2))
+		x.filed[a.hash] = append(x.filed[a.hash], e)
 		if best >= 2 {
 			x.ports = true
 		} else if !slices.Contains(x.lengths[a.family], a.length) {
@@ -116,8 +129,12 @@ func family(a packet.Addr) int {
 	return 0
 }
 
-func prefixHash(a packet.Addr, length int) uint64 { return a.Mask(length).Hash(uint64(length)) }
-func portHash(port uint16) uint64                 { return packet.Addr{Lo: uint64(port)}.Hash(1 << 8) }
+// Anchors of different families and lengths, and ports, get different seeds.
+func prefixHash(a packet.Addr, length, family int) uint64 {
+	return key.Hash(a.Mask(length), uint64(length<<1|family))
+}
+
+func portHash(port uint16) uint64 { return key.Hash(packet.Addr{Lo: uint64(port)}, 1<<9) }
 
 // prefixAnchors cuts prefixes into those of the next length that is a multiple
 // of 4, since every length in use costs each address one look-up.
@@ -127,7 +144,8 @@ func prefixAnchors(prefixes []netip.Prefix) (anchors []anchor) {
 		length := bits + 128 - p.Addr().BitLen()
 		for a := p.Masked().Addr(); p.Contains(a); a = netipx.PrefixLastIP(netip.PrefixFrom(a, bits)).Next() {
 			addr := packet.AddrOf(a)
-			anchors = append(anchors, anchor{prefixHash(addr, length), length, family(addr)})
+			f := family(addr)
+			anchors = append(anchors, anchor{prefixHash(addr, length, f), length, f})
 		}
 	}
 	return anchors
@@ -149,9 +167,10 @@ func portAnchors(ranges []match.Range) (anchors []anchor) {
 // find appends the shapes that t meets in either direction.
 func (x *Index) find(hits []hit, t *packet.Tuple) []hit {
 	ways := [2]packet.Tuple{*t, t.Reverse()}
-	try := func(entries []hit, way hit) {
-		for _, e := range entries {
-			if h := e ^ way; x.shapes[h/2].matches(&ways[h%2]) {
+	try := func(entries []entry, way hit) {
+		for i := range entries {
+			e := &entries[i]
+			if h := e.hit ^ way; e.sure || e.peer.has(ways[way].Dst) && x.shapes[h/2].matches(&ways[h%2]) {
 				hits = append(hits, h)
 			}
 		}
@@ -159,8 +178,9 @@ func (x *Index) find(hits []hit, t *packet.Tuple) []hit {
 	try(x.loose, 0)
 	for way := range ways {
 		from := &ways[way]
-		for _, length := range x.lengths[family(from.Src)] {
-			if hash := prefixHash(from.Src, length); x.filter.Has(hash) {
+		f := family(from.Src)
+		for _, length := range x.lengths[f] {
+			if hash := prefixHash(from.Src, length, f); x.filter.Has(hash) {
 				try(x.filed[hash], hit(way))
 			}
 		}

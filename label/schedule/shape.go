@@ -74,6 +74,10 @@ type addresses []addressRange
 
 type addressRange struct{ low, high packet.Addr }
 
+var everywhere = addressRange{high: packet.Addr{Hi: math.MaxUint64, Lo: math.MaxUint64}}
+
+func (r *addressRange) has(a packet.Addr) bool { return !a.Less(r.low) && !r.high.Less(a) }
+
 // normal returns the fewest prefixes that hold the same addresses.
 func normal(prefixes []netip.Prefix) []netip.Prefix {
 	if len(prefixes) < 2 {
@@ -113,5 +117,5 @@ func (list addresses) has(a packet.Addr) bool {
 			list = list[half:]
 		}
 	}
-	return len(list) == 0 || !a.Less(list[0].low) && !list[0].high.Less(a)
+	return len(list) == 0 || list[0].has(a)
 }

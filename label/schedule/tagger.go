@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"encoding/binary"
 	"slices"
 	"time"
 
@@ -28,9 +27,10 @@ type Tagger struct {
 	cells   []cell
 	hits    [][]hit           // of each two
 	alone   []uint32          // the cell of each shape, when it is the only one met
-	several map[string]uint32 // the cells of other sets of hits
+	several map[uint64]uint32 // the cells of other sets of hits, by their hash
 	found   []hit
-	name    []byte
+	batch   []uint32 // each header's cell
+	sink    uint64
 
 	tallies  map[place]tally
 	activity []activity // of each shape
@@ -74,7 +74,7 @@ func (t *Tagger) reset() {
 	}
 	clear(t.cache[:])
 	t.cells, t.hits = make([]cell, 2), make([][]hit, 1)
-	t.alone, t.several = make([]uint32, len(t.index.shapes)), map[string]uint32{}
+	t.alone, t.several = make([]uint32, len(t.index.shapes)), map[uint64]uint32{}
 }
 
 // Tag sets tags[i] for each headers[i], whose key is keys[i].
@@ -83,13 +83,24 @@ func (t *Tagger) Tag(headers []packet.Header, keys []key.Key, tags []tag.Pair) {
 		t.reset()
 	}
 	keys, tags = keys[:len(headers)], tags[:len(headers)]
+	// Loading ahead, in loops without branches, lets the cache misses overlap.
+	batch, sink := slices.Grow(t.batch[:0], len(keys))[:len(keys)], uint64(0)
+	for _, k := range keys {
+		sink += uint64(t.cache[k>>(64-cacheBits)].cell)
+	}
 	for i, k := range keys {
 		entry := &t.cache[k>>(64-cacheBits)]
 		if entry.conversation != k.Conversation() {
 			*entry = cached{k.Conversation(), t.cellOf(&headers[i].Tuple) ^ k.Way()}
 		}
-		n, now := entry.cell^k.Way(), headers[i].Time
-		c := &t.cells[n]
+		batch[i] = entry.cell ^ k.Way()
+	}
+	for _, n := range batch {
+		sink += t.cells[n].packets
+	}
+	t.batch, t.sink = batch, sink
+	for i, n := range batch {
+		c, now := &t.cells[n], headers[i].Time
 		if now < c.from || now >= c.to {
 			t.refresh(n, now)
 		}
@@ -112,14 +123,15 @@ func (t *Tagger) cellOf(tuple *packet.Tuple) uint32 {
 		return t.alone[h/2] + uint32(h%2)
 	}
 	slices.Sort(t.found)
-	t.found, t.name = slices.Compact(t.found), t.name[:0]
+	t.found = slices.Compact(t.found)
+	var hash uint64
 	for _, h := range t.found {
-		t.name = binary.LittleEndian.AppendUint32(t.name, uint32(h))
+		hash = key.Hash(packet.Addr{Hi: hash, Lo: uint64(h)}, 0)
 	}
-	n, ok := t.several[string(t.name)]
+	n, ok := t.several[hash]
 	if !ok {
 		n = t.newCells(slices.Clone(t.found))
-		t.several[string(t.name)] = n
+		t.several[hash] = n
 	}
 	return n
 }

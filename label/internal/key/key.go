@@ -28,9 +28,12 @@ func All(headers []packet.Header, keys []Key) {
 	}
 }
 
-func end(a packet.Addr, port uint16) uint64 {
-	return packet.Mix(a.Hi^seed[0], a.Lo^seed[1]) + uint64(port)*seed[3]
+// Hash mixes an address and a small number, such as a port.
+func Hash(a packet.Addr, n uint64) uint64 {
+	return packet.Mix(a.Hi^seed[0], a.Lo^seed[1]) + n*seed[3]
 }
+
+func end(a packet.Addr, port uint16) uint64 { return Hash(a, uint64(port)) }
 
 func join(src, dst uint64, protocol uint8) Key {
 	var way uint64
