@@ -39,6 +39,7 @@ func newRoot() *cobra.Command {
 		// One a line, by name.
 		decodeCommand,
 		extractCommand,
+		labelsCommand,
 		scoreCommand,
 		trainCommand,
 	} {

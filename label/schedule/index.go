@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"cmp"
+	"math/bits"
 	"net/netip"
 	"slices"
 	"strings"
@@ -24,8 +26,10 @@ type Index struct {
 	shapeOf []int
 	claims  []bool // the rule accounts for its traffic, and is no mere fallback
 	shapes  []shape
-	loose   []entry // the shapes without an anchor
-	filed   map[uint64][]entry
+	loose   []entry  // the shapes without an anchor
+	filed   []entry  // by anchor
+	buckets []uint32 // where the entries with each value of an anchor's top bits begin
+	shift   uint
 	filter  key.Filter
 	lengths [2][]int // of the IPv6 and the IPv4 anchors, in bits of a packet.Addr
 	ports   bool     // whether any anchor is a port
@@ -40,9 +44,10 @@ type hit uint32
 // An entry is a filed shape. It settles most packets without a look at the shape,
 // which would be a cache miss.
 type entry struct {
-	hit  hit          // for a packet whose source has the anchor
-	sure bool         // the anchor is the only condition
-	peer addressRange // holds every address that the other end may have
+	anchor uint64
+	hit    hit          // for a packet whose source has the anchor
+	sure   bool         // the anchor is the only condition
+	peer   addressRange // holds every address that the other end may have
 }
 
 type anchor struct {
@@ -53,7 +58,7 @@ type anchor struct {
 
 // NewIndex indexes rules that have passed Check.
 func NewIndex(rules []Rule) *Index {
-	x := &Index{rules: rules, filed: make(map[uint64][]entry, len(rules)), shapes: make([]shape, 0, len(rules))}
+	x := &Index{rules: rules, shapes: make([]shape, 0, len(rules))}
 	known := make(map[string]int, len(rules))
 	choices := make([][4][]anchor, 0, len(rules)) // by source, destination, source port and destination port
 	load := make(map[uint64]int, 2*len(rules))
@@ -84,9 +89,15 @@ func NewIndex(rules []Rule) *Index {
 		x.shapes[s].cut(rules)
 		x.file(hit(2*s), choices[s], load)
 	}
-	x.filter = key.NewFilter(len(x.filed))
-	for hash := range x.filed {
-		x.filter.Add(hash)
+	slices.SortFunc(x.filed, func(a, b entry) int { return cmp.Compare(a.anchor, b.anchor) })
+	width := bits.Len(uint(len(x.filed)) | 1)
+	x.filter, x.shift, x.buckets = key.NewFilter(len(x.filed)), uint(64-width), make([]uint32, 1<<width+1)
+	for _, e := range x.filed {
+		x.filter.Add(e.anchor)
+		x.buckets[e.anchor>>x.shift+1]++
+	}
+	for i := range 1 << width {
+		x.buckets[i+1] += x.buckets[i]
 	}
 	return x
 }
@@ -103,17 +114,18 @@ func (x *Index) file(h hit, choices [4][]anchor, load map[uint64]int) {
 		}
 	}
 	if best < 0 {
-		x.loose = append(x.loose, entry{h, false, everywhere}, entry{h + 1, false, everywhere})
+		x.loose = append(x.loose, entry{0, h, false, everywhere}, entry{0, h + 1, false, everywhere})
 		return
 	}
 	s := &x.shapes[h/2]
 	peers := [2]addresses{s.dst, s.src}[best%2]
-	e := entry{h + hit(best%2), best < 2 && len(peers) == 0 && s.rest.All(), everywhere}
+	e := entry{0, h + hit(best%2), best < 2 && len(peers) == 0 && s.rest.All(), everywhere}
 	if len(peers) > 0 {
 		e.peer = addressRange{peers[0].low, peers[len(peers)-1].high}
 	}
 	for _, a := range choices[best] {
-		x.filed[a.hash] = append(x.filed[a.hash], e)
+		e.anchor = a.hash
+		x.filed = append(x.filed, e)
 		if best >= 2 {
 			x.ports = true
 		} else if !slices.Contains(x.lengths[a.family], a.length) {
@@ -140,9 +152,9 @@ func portHash(port uint16) uint64 { return key.Hash(packet.Addr{Lo: uint64(port)
 // of 4, since every length in use costs each address one look-up.
 func prefixAnchors(prefixes []netip.Prefix) (anchors []anchor) {
 	for _, p := range prefixes {
-		bits := (p.Bits() + 3) &^ 3
-		length := bits + 128 - p.Addr().BitLen()
-		for a := p.Masked().Addr(); p.Contains(a); a = netipx.PrefixLastIP(netip.PrefixFrom(a, bits)).Next() {
+		size := (p.Bits() + 3) &^ 3
+		length := size + 128 - p.Addr().BitLen()
+		for a := p.Masked().Addr(); p.Contains(a); a = netipx.PrefixLastIP(netip.PrefixFrom(a, size)).Next() {
 			addr := packet.AddrOf(a)
 			f := family(addr)
 			anchors = append(anchors, anchor{prefixHash(addr, length, f), length, f})
@@ -166,28 +178,40 @@ func portAnchors(ranges []match.Range) (anchors []anchor) {
 
 // find appends the shapes that t meets in either direction.
 func (x *Index) find(hits []hit, t *packet.Tuple) []hit {
-	ways := [2]packet.Tuple{*t, t.Reverse()}
-	try := func(entries []entry, way hit) {
-		for i := range entries {
-			e := &entries[i]
-			if h := e.hit ^ way; e.sure || e.peer.has(ways[way].Dst) && x.shapes[h/2].matches(&ways[h%2]) {
-				hits = append(hits, h)
+	hits = x.try(hits, x.loose, 0, t, 0)
+	for way := range hit(2) {
+		addr, port := t.Src, t.SrcPort
+		if way == 1 {
+			addr, port = t.Dst, t.DstPort
+		}
+		f := family(addr)
+		for _, length := range x.lengths[f] {
+			if hash := prefixHash(addr, length, f); x.filter.Has(hash) {
+				hits = x.try(hits, x.bucket(hash), hash, t, way)
 			}
+		}
+		if hash := portHash(port); x.ports && x.filter.Has(hash) {
+			hits = x.try(hits, x.bucket(hash), hash, t, way)
 		}
 	}
-	try(x.loose, 0)
-	for way := range ways {
-		from := &ways[way]
-		f := family(from.Src)
-		for _, length := range x.lengths[f] {
-			if hash := prefixHash(from.Src, length, f); x.filter.Has(hash) {
-				try(x.filed[hash], hit(way))
-			}
-		}
-		if x.ports {
-			if hash := portHash(from.SrcPort); x.filter.Has(hash) {
-				try(x.filed[hash], hit(way))
-			}
+	return hits
+}
+
+func (x *Index) bucket(anchor uint64) []entry {
+	return x.filed[x.buckets[anchor>>x.shift]:x.buckets[anchor>>x.shift+1]]
+}
+
+// try appends the hits among the entries of an anchor, which t's source has, or
+// its destination if way is 1.
+func (x *Index) try(hits []hit, entries []entry, anchor uint64, t *packet.Tuple, way hit) []hit {
+	peer := t.Dst
+	if way == 1 {
+		peer = t.Src
+	}
+	for i := range entries {
+		e := &entries[i]
+		if h := e.hit ^ way; e.anchor == anchor && (e.sure || e.peer.has(peer) && x.shapes[h/2].matches(t, h%2 == 1)) {
+			hits = append(hits, h)
 		}
 	}
 	return hits

@@ -23,7 +23,11 @@ type shape struct {
 	first    []tag.Tag // each segment's first rule
 }
 
-func (s *shape) matches(t *packet.Tuple) bool {
+func (s *shape) matches(t *packet.Tuple, reversed bool) bool {
+	if reversed {
+		back := t.Reverse()
+		t = &back
+	}
 	return s.src.has(t.Src) && s.dst.has(t.Dst) && s.rest.Tuple(t)
 }
 

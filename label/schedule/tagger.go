@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	cacheBits = 15
+	cacheBits = 13 // packets come in bursts, and a larger cache measured no faster
 	maxCells  = 1 << 17
 	minute    = int64(time.Minute)
 )
