@@ -45,6 +45,16 @@ func Columns() []column.Column {
 	return batch.Columns
 }
 
+// Values returns all columns of rows that no Judge made, such as sums of rows.
+func Values(rows []*Row) *column.Batch {
+	all, batch := selected(nil)
+	for i := range all {
+		all[i].fill(&batch.Vectors[i], rows, nil)
+	}
+	batch.Len = len(rows)
+	return batch
+}
+
 func selected(names []string) (chosen []definition, batch *column.Batch) {
 	var columns []column.Column
 	for _, d := range catalogue() {

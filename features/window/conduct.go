@@ -1,5 +1,58 @@
 package window
 
+import "weir/capture/packet"
+
+// conduct counts what a connection's first packet in a step shows of its
+// sender, who last sent so many steps ago. A one-way tap sees it too.
+func (s *slot) conduct(h *packet.Header, kind Counter, from, to *end, pause uint32) {
+	const services, longPause, fewBytes = 1024, second / 2, 200
+	if h.SrcPort < services && h.DstPort >= services && h.HasPorts() || kind == RST && h.Seq == 0 && h.Flags&packet.ACK != 0 {
+		s.add(FromService, 1)
+	}
+	if h.Protocol != packet.TCP {
+		return
+	}
+	switch h.DstPort {
+	case 80, 8000, 8080:
+		s.add(ToWeb, 1)
+	case 443, 8443:
+		s.add(ToSecureWeb, 1)
+	}
+	if kind != BareACK && kind != TCPData || from.Sent&sentACK == 0 {
+		return
+	}
+	switch mark := ackMark(h.Ack); {
+	case (mark>>12-from.Ack>>12+1)%16 > 2:
+		s.add(Erratic, 1)
+	case mark != from.Ack || to.Sent&sentNews != 0:
+		s.add(Heard, 1)
+		from.Sent |= heardNews
+	}
+	from.Ack, to.Sent = ackMark(h.Ack), to.Sent&^sentNews
+	if h.Window == 0 || h.Flags&packet.PSH != 0 {
+		if from.Sent&heardNews == 0 && pause >= longPause && h.Payload <= fewBytes {
+			s.add(Stalled, 1)
+		}
+		from.Sent &^= heardNews
+	}
+}
+
+// compare notes whether a payload is as long as the one before it. Tools repeat themselves, and people do not.
+func (s *slot) compare(l *lane, h *packet.Header) {
+	last := &l.Sizes[h.Dst.Hash(2)%sizeSlots]
+	s.add(Compared, 1)
+	if *last == uint16(h.Payload) {
+		s.add(SameSize, 1)
+	}
+	*last = uint16(h.Payload)
+}
+
+// overdue is the SYNs of the last second, but for its last step, that no handshake matches.
+func (r *Row) overdue() uint64 {
+	unfinished := r.shortfall(SYN, Handshakes)
+	return unfinished - min(unfinished, r.Now[SYN])
+}
+
 // inSecond adds a column of one counter in the last second.
 func (b *builder) inSecond(name, unit, doc string, c Counter) {
 	b.count(name+"_1s", unit, doc+", in the last second", func(r *Row) uint64 { return r.Second[c] })
@@ -24,10 +77,15 @@ func (b *builder) conduct() {
 	b.inSecond("hoarded", "connections", "Connections of sources that have had 12 others in 10 s", Hoarded)
 	b.inSecond("erratic", "connections", "Connections and steps whose acknowledgement number jumped", Erratic)
 	b.count("unfinished_syns", "packets", "SYNs less handshakes", func(r *Row) uint64 { return r.shortfall(SYN, Handshakes) })
+	b.count("overdue_syns", "packets", "Unfinished SYNs less the step's, whose handshakes may be on their way", (*Row).overdue)
+	b.real("overdue_share", "ratio", "Overdue SYNs over the SYNs before the step", func(r *Row) float32 { return ratio(r.overdue(), r.Second[SYN]-r.Now[SYN]) })
 	b.count("silent_handshakes", "connections", "Handshakes less those followed by data", func(r *Row) uint64 { return r.shortfall(Handshakes, Requests) })
 	b.count("lone_openings", "connections", "Connections begun, less the unanswered or answered packets that came second to fourth",
 		func(r *Row) uint64 { return r.shortfall(Unanswered, Unanswered+1, Answered+1) })
 	b.count("ignored_openings", "connections", "Connections begun, less those that the target answered", func(r *Row) uint64 { return r.shortfall(Unanswered, Replies) })
+	b.real("unasked_excess", "packets", "Packets above the usual on connections that the target has sent nothing on, less those after the 32nd",
+		func(r *Row) float32 { return r.excess(Unanswered) + r.excess(Unanswered+1) + r.excess(Unanswered+2) })
+	b.real("hoarded_excess", "connections", "Connections above the usual of sources that have had 12 others in 10 s", func(r *Row) float32 { return r.excess(Hoarded) })
 	b.real("midstream_excess", "connections", "TCP connections above the usual that began without SYN", func(r *Row) float32 { return r.excess(Midstream) })
 	b.real("opening_excess_share", "ratio", "Connections begun above the usual, over packets above the usual plus 1",
 		func(r *Row) float32 { return r.excess(Unanswered) / (r.excess(Packets) + 1) })
@@ -35,8 +93,10 @@ func (b *builder) conduct() {
 	b.real("opening_excess_size", "bytes", "The same, of those above the usual", func(r *Row) float32 { return r.excess(OpeningBytes) / (r.excess(Unanswered) + 1) })
 	b.share("openings_per_source", "Connections begun, a source", Unanswered, Sources1)
 	b.share("hoarded_share", "Share of connections whose source has had 12 others in 10 s", Hoarded, Connections10)
-	b.share("web_share", "Share of connections and steps that go to TCP port 80, 443, 8000, 8080 or 8443", ToWeb, Connections)
-	b.share("from_service_share", "Share of connections and steps that go from a port under 1024 to one above", FromService, Connections)
+	b.share("plain_web_share", "Share of connections and steps that go to TCP port 80, 8000 or 8080", ToWeb, Connections)
+	b.real("web_share", "ratio", "The same, with ports 443 and 8443",
+		func(r *Row) float32 { return ratio(r.Second[ToWeb]+r.Second[ToSecureWeb], r.Second[Connections]) })
+	b.share("from_service_share", "Share of connections and steps that go from a port under 1024 to one above, or are a closed port's reset", FromService, Connections)
 	b.share("heard_share", "Share of connections and steps whose sender acknowledged new data", Heard, Connections)
 	b.share("same_size_share", "Share of payloads that were as long as the one before", SameSize, Compared)
 	b.inSecond("same_size", "packets", "Payloads, one a connection and step, that were as long as the one before", SameSize)

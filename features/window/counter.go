@@ -49,9 +49,10 @@ const (
 	Replies          // connections to the target that it sent its first packet on
 	OpeningBytes     // of connections' first packets
 	Hoarded          // those of Connections10 whose source has had hoard of them in 10 s
-	ToWeb            // those of Connections that go to a TCP port of the web
-	FromService      // those of Connections from a port under 1024 to one above
-	Heard            // those of Connections whose sender acknowledges more than it had
+	ToWeb            // those of Connections that go to a TCP port of plain HTTP
+	ToSecureWeb      // and of HTTPS
+	FromService      // those of Connections that look like answers: from a port under 1024 to one above, or a closed port's reset
+	Heard            // those of Connections whose sender has had data since its last step
 	Erratic          // those of Connections whose acknowledgement number is far from the last
 	Stalled          // those of Connections that, after a pause and no news, push a few bytes or offer no window
 	Compared         // payloads that were a connection's first, or its first in the step

@@ -107,11 +107,11 @@ func (c *Counting) count(h *packet.Header, ends hashes) uint32 {
 	s.sums[PayloadBytes] += uint64(h.Payload)
 	s.touched |= 1<<(kind&63) | 1<<(size&63) | 1<<(place&63) | 1<<Bytes | 1<<PayloadBytes
 	if news := sentBy[kind%kinds] &^ from.Sent; news != 0 {
+		from.Ack = ackMark(h.Ack)
 		if s.progress(from, news); news&sentData != 0 {
 			s.compare(l, h)
 		}
 	}
-	from.Ack = ackMark(h.Ack)
 	from.Packets += min(^from.Packets, 1)
 	if h.Traits&packet.FirstFragment != 0 {
 		s.add(FirstFragments, 1)
@@ -139,7 +139,7 @@ func (c *Counting) firstInStep(h *packet.Header, kind Counter, l *lane, conn *co
 			s.add(Midstream, 1)
 		}
 	}
-	s.conduct(h, kind, from, pause)
+	s.conduct(h, kind, from, to, pause)
 	if h.Payload > 0 && (kind != TCPData || from.Sent&sentData != 0) {
 		s.compare(l, h)
 	}
@@ -180,43 +180,6 @@ func (c *Counting) source(h *packet.Header, l *lane, s *slot) *source {
 		s.add(Sources10, 1)
 	}
 	return src
-}
-
-// conduct counts what a connection's first packet in a step shows of its
-// sender, who last sent so many steps ago. A one-way tap sees all of it.
-func (s *slot) conduct(h *packet.Header, kind Counter, from *end, pause uint32) {
-	const services, longPause, fewBytes = 1024, second / 2, 200
-	if h.SrcPort < services && h.DstPort >= services && h.HasPorts() {
-		s.add(FromService, 1)
-	}
-	if h.Protocol != packet.TCP {
-		return
-	}
-	switch h.DstPort {
-	case 80, 443, 8000, 8080, 8443:
-		s.add(ToWeb, 1)
-	}
-	if kind != BareACK && kind != TCPData || from.Sent&sentACK == 0 {
-		return
-	}
-	switch mark := ackMark(h.Ack); {
-	case (mark>>12-from.Ack>>12+1)%16 > 2:
-		s.add(Erratic, 1)
-	case mark != from.Ack:
-		s.add(Heard, 1)
-	case pause >= longPause && (h.Window == 0 || h.Flags&packet.PSH != 0 && h.Payload <= fewBytes):
-		s.add(Stalled, 1)
-	}
-}
-
-// compare notes whether a payload is as long as the one before it. Tools repeat themselves, and people do not.
-func (s *slot) compare(l *lane, h *packet.Header) {
-	last := &l.Sizes[h.Dst.Hash(2)%sizeSlots]
-	s.add(Compared, 1)
-	if *last == uint16(h.Payload) {
-		s.add(SameSize, 1)
-	}
-	*last = uint16(h.Payload)
 }
 
 // progress counts the steps of a TCP connection from the sender's packets

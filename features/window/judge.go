@@ -85,7 +85,9 @@ func (j *Judge) Step() int64 { return j.step }
 func (j *Judge) advance(step int64) {
 	if !j.started {
 		// What came before a restart goes into the baselines, which carry on.
-		j.learn(j.step + 1)
+		if len(j.targets) > 0 {
+			j.learn(j.step + 1)
+		}
 		j.origin, j.learned, j.samples = step, step, [second + 1]stepSamples{}
 		for _, t := range j.targets {
 			if t != nil {

@@ -31,7 +31,7 @@ type connection struct {
 type end struct {
 	Last    uint32 // when
 	Slot    uint16 // its peer's place in that step's summary
-	Ack     uint16 // the ackMark of its last packet
+	Ack     uint16 // its last ackMark
 	Counted uint16 // when it last counted towards Connections10
 	Packets uint8  // up to 255
 	Sent    sent
@@ -44,11 +44,13 @@ const (
 	sentACK
 	sentData
 	sentClose
+	sentNews  // data, since the other side's last step
+	heardNews // it has had data since it last pushed some
 	sentFirst // it began the connection
 )
 
 // sentBy says what each kind of packet shows.
-var sentBy = [kinds]sent{SYN: sentSYN, BareACK: sentACK, TCPData: sentACK | sentData, FIN: sentClose, RST: sentClose}
+var sentBy = [kinds]sent{SYN: sentSYN, BareACK: sentACK, TCPData: sentACK | sentData | sentNews, FIN: sentClose, RST: sentClose}
 
 func (c *connection) last() uint32 { return max(c.Ends[0].Last, c.Ends[1].Last) }
 

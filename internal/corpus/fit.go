@@ -27,13 +27,13 @@ type Stage struct {
 
 // Stages are those of the default model. Their networks take the seeds from 1 up.
 var Stages = []Stage{
-	{Networks: 200, Sample: [...]float64{0.3, 0.5, 1}, Rounds: 60},
-	{Networks: 500, Sample: [...]float64{0.03, 0.2, 0.3}, Rounds: 150},
+	{Networks: 200, Sample: [...]float64{0.1, 0.6, 0.4}, Rounds: 80},
+	{Networks: 800, Sample: [...]float64{0.02, 0.3, 0.1}, Rounds: 200},
 }
 
 const (
 	threshold   = 0.9
-	unsure      = 0.01
+	unsure      = 0.02
 	crowdRounds = 25
 )
 
@@ -80,39 +80,42 @@ func Fit(ctx context.Context, stages []Stage, workers int, log func(string)) (mo
 }
 
 func (t *table) gather(ctx context.Context, seed uint64, sample [Unclear]float64, last *models.Model) error {
-	_, at := inputs()
+	all, err := examples(ctx, seed)
+	if err != nil || len(all) == 0 {
+		return err
+	}
 	random := rand.New(rand.NewPCG(seed, 0))
-	var scorer *score.Scorer
-	return Network(ctx, seed, func(batch *column.Batch, classes []Class) (err error) {
-		var scores []float32
-		if last != nil {
-			if scorer == nil {
-				if scorer, err = score.New(last); err != nil {
-					return err
-				}
-			}
-			if scores, err = scorer.Score(batch); err != nil {
-				return err
-			}
+	all = append(all, blends(all, random)...)
+	rows := make([]*window.Row, len(all))
+	for i, e := range all {
+		rows[i] = &e.Row
+	}
+	batch := window.Values(rows)
+	var scores []float32
+	if last != nil {
+		scorer, err := score.New(last)
+		if err != nil {
+			return err
 		}
-		for row, class := range classes {
-			if class == Unclear {
-				continue
-			}
-			hard := false
-			if scores != nil {
-				p := scores[row*int(Unclear)+int(DDoS)]
-				hard = class == DDoS && p < 1-unsure || class != DDoS && p > unsure
-			}
-			if hard || random.Float64() < sample[class] {
-				for _, c := range at {
-					t.values = append(t.values, batch.Vectors[c].Number(row))
-				}
-				t.classes = append(t.classes, class)
-			}
+		if scores, err = scorer.Score(batch); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	_, at := inputs()
+	for row, e := range all {
+		hard := false
+		if scores != nil {
+			p := scores[row*int(Unclear)+int(DDoS)]
+			hard = e.class == DDoS && p < 1-unsure || e.class != DDoS && p > unsure
+		}
+		if hard || random.Float64() < sample[e.class] {
+			for _, c := range at {
+				t.values = append(t.values, batch.Vectors[c].Number(row))
+			}
+			t.classes = append(t.classes, e.class)
+		}
+	}
+	return nil
 }
 
 // fit makes two forests and joins them: a large one for DDoS against the rest,

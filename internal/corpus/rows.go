@@ -15,9 +15,9 @@ import (
 
 // Windows calls each with the rows of every step, all on the caller's
 // goroutine: many small networks are quicker side by side than each on all cores.
-func Windows(ctx context.Context, src capture.Source, tagger tag.Tagger, each func([]*window.Row, *column.Batch) error) error {
+func Windows(ctx context.Context, src capture.Source, options window.Options, tagger tag.Tagger, each func([]*window.Row, *column.Batch) error) error {
 	meter := features.NewMeter(features.Config{Settings: features.DefaultSettings(), Windows: true}, tagger, nil)
-	judge := window.NewJudge(window.Options{Tagged: tagger != nil})
+	judge := window.NewJudge(options)
 	var (
 		summary window.Summary
 		headers []packet.Header

@@ -85,6 +85,7 @@ func (a *attack) recruit() {
 	alike, near := a.chance(0.5), a.chance(0.3)
 	for i := range a.bots {
 		bot := a.remote(attackers, a.victim)
+		bot.hostile = true
 		if near && a.origin != botnet { // a lab
 			bot.delay, bot.ttl = a.scale(2e-5, 1e-3), 64
 		}
@@ -114,6 +115,9 @@ func (a *attack) sources() func() *host {
 	}
 	var mask host
 	realm, narrow := attackers.facing(a.victim.addr), pick[uint64](a.dice, 0, 0, 0, 0xff, 0xffff)
+	if a.tap.blind() {
+		narrow = 0 // answers alone, to one forged prefix, cannot be told from a reflection at it
+	}
 	return func() *host {
 		mask = *pick(a.dice, a.bots...)
 		if mask.addr = a.address(realm); narrow != 0 {

@@ -7,7 +7,7 @@ type role func(w *world, h *host)
 
 // budget is about the most packets that one fast activity sends, so that it
 // leaves room in a capture for the others.
-const budget = 40_000
+const budget = 20_000
 
 // always spans the whole capture.
 func (w *world) always() span { return span{-warmUp, w.end} }
@@ -78,7 +78,7 @@ func (w *world) fetch(t float64, from, to *host, s *site) {
 	}
 	if w.chance(0.92) { // browsers open some connections just in case
 		for range w.size(1, s.objects) {
-			f.ask(s.request+w.size(1, 900), int(w.tail(s.object, 1e6)))
+			f.ask(s.request+w.size(1, 900), int(w.tail(s.object, 3e5)))
 			f.t += w.scale(0.001, 0.5)
 		}
 	}
@@ -274,6 +274,16 @@ func monitor(w *world, h *host) {
 			return period
 		})
 	}
+}
+
+// pinged answers somebody who measures delay and loss.
+func pinged(w *world, h *host) {
+	rate, size := w.scale(5, 150), pick(w.dice, 56, 56, 32, 1472, w.size(8, 3000))
+	f := w.dial(0, packet.ICMP, w.partner(h), h, 0)
+	f.every(w.stint(10*rate), func() float64 {
+		f.ping(size, true)
+		return float64(1+size/1480) / rate
+	})
 }
 
 // gateway is the one address of many people behind NAT.

@@ -31,10 +31,12 @@ func httpFlood(a *attack) shot {
 	request := func(f *flow) { f.ask(base+a.IntN(variety), response) }
 	if a.chance(0.3) {
 		a.rate = max(a.rate, 2000)
-		conns := a.size(16, 500)
-		dial := a.dialer(port, conns/8)
+		conns := a.size(30, 500)
+		response = min(response, 4000)
+		dial := a.dialer(port, conns/25)
 		for range conns {
 			f := dial(0)
+			f.loss, f.ends[client].delay = 0, min(f.ends[client].delay, float64(conns)/a.rate/2) // near enough to reach the rate
 			f.session(span{a.from + a.between(0, 0.05), a.to}, func() float64 {
 				began := f.t
 				request(f)
@@ -43,7 +45,7 @@ func httpFlood(a *attack) shot {
 		}
 		return nil
 	}
-	dial, closer := a.dialer(port, int(a.rate/60)), a.IntN(2)
+	dial, closer := a.dialer(port, int(a.rate/200)), a.IntN(2)
 	return func(t float64) int {
 		f := dial(t)
 		if f.open(); port == 443 {
@@ -57,7 +59,7 @@ func httpFlood(a *attack) shot {
 
 // tlsFlood makes the server do handshakes, and leaves.
 func tlsFlood(a *attack) shot {
-	dial, hello, finishes := a.dialer(443, int(a.rate/60)), a.count(100, 600), a.chance(0.5)
+	dial, hello, finishes := a.dialer(443, int(a.rate/200)), a.count(100, 600), a.chance(0.5)
 	certificate := a.count(1200, 5000)
 	return func(t float64) int {
 		f := dial(t)
@@ -73,7 +75,7 @@ func tlsFlood(a *attack) shot {
 
 // connectionFlood opens connections and says nothing on them.
 func connectionFlood(a *attack) shot {
-	dial, closes := a.dialer(a.webPort(), int(a.rate/30)), a.chance(0.5)
+	dial, closes := a.dialer(a.webPort(), int(a.rate/100)), a.chance(0.5)
 	return func(t float64) int {
 		f := dial(t)
 		if f.open(); !closes {
@@ -87,11 +89,15 @@ func connectionFlood(a *attack) shot {
 // slowExhaustion holds connections open: with headers or a body that never
 // end, or with a response that it does not read.
 func slowExhaustion(a *attack) shot {
-	conns := a.size(150, 3000)
+	conns := a.size(140, 1500)
 	period := min(a.scale(1, 15), float64(conns)/20)
 	a.rate = float64(conns) / period
 	port, reads := a.webPort(), a.chance(0.25)
-	dial, opening := a.dialer(port, conns/15), min(float64(conns)/a.scale(50, 2000), (a.to-a.from)/4)
+	most := conns / 25
+	if port != 443 && a.origin == botnet { // over TLS, a silent heartbeat from each of many hosts is honest
+		most = 4000
+	}
+	dial, opening := a.dialer(port, most), min(float64(conns)/a.scale(50, 2000), (a.to-a.from)/4)
 	first, drip, variety := a.size(20, 400), a.size(1, 40), pick(a.dice, 1, 4, 30)
 	inStep, split := a.chance(0.5), a.chance(0.3) // all at once after each sleep; a header a segment
 	for i := range conns {

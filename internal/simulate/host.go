@@ -28,6 +28,7 @@ type host struct {
 	addr     packet.Addr
 	delay    float64 // seconds to the tap
 	local    bool
+	hostile  bool
 	lastPort uint16
 	load     float64 // about how many packets a second it gets in peacetime
 	service  uint16  // the TCP port that it serves, if any

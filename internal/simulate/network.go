@@ -28,7 +28,7 @@ type scheduled struct {
 
 // announce records an episode, unless the tap misses what is sent to its victim.
 func (w *world) announce(e Episode, s span) {
-	if w.tap.sees != "outbound" && w.tap.sees != "servers" {
+	if !w.tap.blind() {
 		w.episodes = append(w.episodes, scheduled{e, s})
 	}
 }
@@ -72,9 +72,9 @@ func (w *world) populate(n int, roles []role) {
 
 var (
 	homeRoles    = []role{browser, browser, browser, browser, viewer, caller, caller, transfer, chatter, peer, multicaster}
-	campusRoles  = append([]role{gateway, tunnel, tunnel, feed, feed, collector, monitor, resolver, webServer, transfer, chatter, crawler, tested}, homeRoles...)
+	campusRoles  = append([]role{gateway, tunnel, tunnel, feed, feed, collector, monitor, resolver, webServer, transfer, chatter, crawler, tested, pinged, hub}, homeRoles...)
 	hostingRoles = []role{
-		webServer, webServer, webServer, busyServer, backend, backend, holder, holder, holder, relay, relay, tunnel,
+		webServer, webServer, webServer, busyServer, hub, hub, backend, backend, holder, holder, holder, relay, relay, tunnel,
 		transfer, chatter, crawler, feed, collector, timeServer, nameServer, outage, tested, peer,
 	}
 	dnsRoles = []role{nameServer, nameServer, resolver, resolver, timeServer, tested, monitor}
@@ -113,7 +113,7 @@ func (w *world) anyVector() *vector {
 
 // assault picks a victim, and a time and shape for an attack on it.
 func (w *world) assault(roles []role, v *vector) {
-	p := plan{rate: w.scale(v.least, 60*v.least), spread: !v.connects && w.chance(0.14)}
+	p := plan{rate: w.scale(v.least, 40*v.least), spread: !v.connects && w.chance(0.14)}
 	if p.wide = p.spread && w.chance(0.15); p.wide {
 		w.nextBlock()
 		defer w.nextBlock()
@@ -123,11 +123,11 @@ func (w *world) assault(roles []role, v *vector) {
 	switch busy := w.Float64(); {
 	case busy < 0.3:
 	case v.name == "dns_query_flood":
-		w.serveNames(p.victim, w.scale(10, 1000))
+		w.serveNames(p.victim, w.scale(10, 400))
 	case v.name == SlowExhaustion:
 		w.serve(p.victim, w.scale(0.2, 5))
 	case busy < 0.6 || v.connects:
-		w.serve(p.victim, w.scale(0.5, 60))
+		w.serve(p.victim, w.scale(0.3, 25))
 	case busy < 0.8:
 		pick(w.dice, browser, browser, viewer, caller, chatter, transfer)(w, p.victim)
 	default:
@@ -136,13 +136,16 @@ func (w *world) assault(roles []role, v *vector) {
 	if w.chance(0.3) {
 		browser(w, next())
 	}
-	if w.chance(0.15) {
+	if w.chance(0.07) {
 		p.rate = w.scale(10_000, 300_000)
 	}
 	if p.rate = max(p.rate, p.victim.load*w.scale(0.3, 2)); p.spread {
 		p.rate = max(p.rate, w.scale(1500, 50_000))
 	}
-	length := min(max(budget/2/p.rate, 0.4), w.scale(1.5, 20))
+	length := min(max(budget/2/p.rate, 0.4), w.scale(2, 20))
+	if v.connects {
+		length = max(length, 1.5)
+	}
 	switch shape := w.Float64(); {
 	case v.name == SlowExhaustion:
 		length = w.between(20, 40)
@@ -150,7 +153,7 @@ func (w *world) assault(roles []role, v *vector) {
 		p.ramp = length * w.between(0.3, 0.8)
 	case shape < 0.2:
 		p.pulse = max(length/w.between(2, 5), 0.3)
-		length *= 2
+		p.rate, length = max(p.rate, 3*v.least), 2*length
 	}
 	length = min(length, 0.7*w.end)
 	if p.from = w.between(0, w.end-length); w.chance(0.2) {
@@ -168,15 +171,15 @@ func (w *world) assault(roles []role, v *vector) {
 
 // surge is a flash crowd at a server whose peacetime has been seen.
 func (w *world) surge() {
-	h, usual := w.newSubnet()(), w.scale(2, 30)
+	h, usual := w.newSubnet()(), w.scale(1, 15)
 	if w.chance(0.85) {
 		w.serve(h, usual)
 	} else {
 		w.serveNames(h, 10*usual)
 	}
-	rate := max(usual*w.scale(6, 50), 60)
+	rate := max(usual*w.scale(6, 100), 40)
 	from := w.between(0.4, 0.7) * w.end
-	w.crowd(h, span{from, from + max(budget/10/rate, 4)}, rate)
+	w.crowd(h, span{from, from + max(budget/15/rate, 2)}, rate)
 }
 
 // anyNetwork is one of the others, behind any tap.
@@ -184,7 +187,7 @@ func anyNetwork(w *world) {
 	w.tap = w.randomTap(w.tap.sees)
 	if w.vectors == nil && w.chance(0.15) {
 		w.haste, w.tap.dataOnly = w.scale(2, 25), w.chance(0.15)
-		network(homeRoles, 20, 0)(w)
+		network(append([]role{lightServer}, homeRoles...), 12, 0)(w)
 		return
 	}
 	scenarios[pick(w.dice, "home", "campus", "campus", "hosting", "hosting", "hosting", "dns", "lab")].build(w)

@@ -26,9 +26,9 @@ func steady(float64) float64 { return 1 }
 
 // webServer serves a steady stream of visitors, now and then a heavy one.
 func webServer(w *world, h *host) {
-	rate := w.scale(0.5, 40)
-	if w.chance(0.1) {
-		rate = w.scale(40, 250)
+	rate := w.scale(0.5, 20)
+	if w.chance(0.05) {
+		rate = w.scale(20, 150)
 	}
 	w.serve(h, rate)
 }
@@ -43,11 +43,71 @@ func (w *world) serve(h *host, rate float64) {
 	w.visitors(peers, h, &s, w.always(), rate, steady)
 }
 
+// lightServer has a few visitors, lookups or reports a second.
+func lightServer(w *world, h *host) {
+	switch w.IntN(3) {
+	case 0:
+		w.serve(h, w.scale(0.5, 10))
+	case 1:
+		w.serveNames(h, w.scale(10, 300))
+	default:
+		w.media(w.dial(0, packet.UDP, w.partner(h), h, w.port()), w.always(), w.scale(5, 100), w.size(20, 4000), w.Float64(), w.Float64())
+	}
+}
+
 // busyServer is seen for some seconds of its thousands of connections a second.
 func busyServer(w *world, h *host) {
 	rate, s := w.scale(150, 3000), w.newSite()
 	s.object, s.objects = min(s.object, 1500), min(s.objects, 4)
-	w.visitors(peers, h, &s, span{-pick(w.dice, 0, 0.5), budget / 8 / rate}, rate, steady)
+	when := w.shift(10 * rate)
+	if w.reach < 0.025 && when.from < 0 && w.chance(0.5) { // generated captures start from nothing
+		when.from = 0
+	}
+	w.visitors(peers, h, &s, when, rate, func(t float64) float64 {
+		if when.from <= 0 {
+			return 1
+		}
+		return min(1, (t-when.from)/0.5)
+	})
+}
+
+// shift returns the time of a busy server's work. Mostly the capture begins in
+// the middle of it, but sometimes the server takes over from another.
+func (w *world) shift(rate float64) span {
+	s := span{from: -0.4}
+	if w.chance(0.3) {
+		s.from = w.between(0, 0.8*w.end)
+	}
+	s.to = max(s.from, 0) + max(budget/rate, 1.2)
+	return s
+}
+
+// hub has hundreds or thousands of lasting transfers, which a capture meets all
+// at once: it serves video, or is a large NAT that receives it.
+func hub(w *world, h *host) {
+	conns := w.size(50, 3000)
+	each := min(w.scale(2, 100), 20_000/float64(conns))
+	s := span{-0.3, max(budget/2/each/float64(conns), 1.2)}
+	serves, quic, chunk := w.chance(0.6), pick(w.dice, 0, 0.3, 0.9), w.size(1, 10)
+	others := w.population(peers, h, pick(w.dice, 100_000, 100_000, 300))
+	for range conns {
+		from, to, protocol := others(), h, uint8(packet.TCP)
+		if !serves {
+			from, to = to, from
+		}
+		if w.chance(quic) {
+			protocol = packet.UDP
+		}
+		f, rate := w.connection(0, protocol, from, to, 443), each*w.scale(0.2, 3)
+		f.mss, f.ackEvery = min(f.mss, 1460), 2
+		f.every(span{s.from + w.wait(rate/float64(chunk)), s.to}, func() float64 {
+			if w.chance(0.1) {
+				f.send(client, w.count(40, 900))
+			}
+			f.send(server, w.size(1, 2*chunk)*f.mss-w.IntN(2)*w.IntN(f.mss))
+			return w.wait(rate / float64(chunk))
+		})
+	}
 }
 
 // backend gets all its connections from a few proxies or application servers.
@@ -67,13 +127,13 @@ func backend(w *world, h *host) {
 
 // holder keeps many quiet connections: WebSockets, push channels, sensors and idle keep-alives.
 func holder(w *world, h *host) {
-	conns, period := w.size(60, 3000), w.scale(2, 45)
+	conns, period := w.size(60, 2000), w.scale(2, 45)
 	period = max(period, float64(conns)/300)
 	port, habit := pick[uint16](w.dice, 443, 443, 443, 80, 8080, 1883, 8883, 5223, 993), w.IntN(6)
 	size, variety, garbage := w.size(2, 200), pick(w.dice, 1, 1, 30, 300), w.IntN(2)
 	offices, shared := w.population(peers, h, w.size(1, 30)), pick(w.dice, 0, 0, 0.2, 1)
-	if habit == 0 {
-		shared = min(shared, 0.2) // many silent reports from one address are what a slow attack is
+	if habit == 0 { // unanswered drips to a plain web server, or many from one address, are what a slow attack is
+		port, shared = pick[uint16](w.dice, 443, 1883, 8883, 514, 5223), 0
 	}
 	h.load += float64(conns) / period
 	joining := pick(w.dice, 0.05, 0.05, 0.3, 1)
@@ -156,7 +216,7 @@ func nameServer(w *world, h *host) {
 		return
 	}
 	h.load += rate
-	w.askers(peers, h, span{-0.1, max(budget/rate, 2)}, rate, w.size(100, 50_000), steady)
+	w.askers(peers, h, w.shift(2*rate), rate, w.size(100, 50_000), steady)
 }
 
 func (w *world) serveNames(h *host, rate float64) {
@@ -167,7 +227,7 @@ func (w *world) serveNames(h *host, rate float64) {
 // resolver answers its clients, and gets answers from the world's name servers or from a forwarder.
 func resolver(w *world, h *host) {
 	rate := w.scale(20, 8000)
-	s := span{-0.3, max(budget/rate, 2)}
+	s := w.shift(2 * rate)
 	h.load += rate
 	if w.chance(0.7) {
 		w.askers(peers, h, s, rate, w.size(max(3, int(rate/100)), 3000), steady)
@@ -181,7 +241,7 @@ func resolver(w *world, h *host) {
 func timeServer(w *world, h *host) {
 	rate := w.scale(20, 3000)
 	h.load += rate
-	w.arrivals(span{-0.1, budget / rate}, rate, func(t float64) {
+	w.arrivals(span{-0.1, budget / 2 / rate}, rate, func(t float64) {
 		f := w.flow(t, packet.UDP, w.remote(peers, h), pick(w.dice, 123, w.port(), w.port()), h, 123)
 		f.exchange(48, 48)
 	})
@@ -194,9 +254,18 @@ func tested(w *world, h *host) {
 		rate, overTCP := w.scale(50, 2500), pick(w.dice, 0, 0, 0.5, 1)
 		rate /= 1 + 3*overTCP
 		socket, q, same := w.dial(0, packet.UDP, from, h, 53), w.question(), w.chance(0.5)
+		pause, silent := pick(w.dice, 0, w.scale(0.01, 1)), pick(w.dice, 0, 0, w.Float64())
+		if overTCP > 0 {
+			from.delay = min(from.delay, 0.02)
+		}
 		w.arrivals(w.stint(rate*(2+8*overTCP)), rate, func(t float64) {
 			if overTCP > 0 && w.chance(overTCP) {
-				w.query(t, from, h, 0, 1)
+				f := w.connection(t, packet.TCP, from, h, 53)
+				if f.open(); !w.chance(silent) {
+					f.t += pause
+					f.ask(w.count(30, 60), w.count(60, 200))
+				}
+				f.close(client)
 				return
 			}
 			if socket.t = t; !same {
@@ -209,7 +278,7 @@ func tested(w *world, h *host) {
 	}
 	conns, port, size := w.size(10, 600), pick(w.dice, 7, 6379, 5672, w.port(), w.port()), w.size(1, 500)
 	rate := w.scale(500, 20_000)
-	s, opening := w.stint(3*rate), w.scale(0.02, 1)
+	s, opening := w.stint(3*rate), max(w.scale(0.02, 1), float64(conns)*(from.delay+h.delay)/25)
 	for range conns {
 		f := w.connection(0, packet.TCP, from, h, port)
 		f.session(span{s.from + w.between(0, opening), s.to}, func() float64 {
@@ -223,6 +292,15 @@ func tested(w *world, h *host) {
 func outage(w *world, h *host) {
 	clients, port := w.population(peers, h, w.size(1, 200)), pick(w.dice, 443, 80, w.port())
 	w.arrivals(w.always(), w.scale(1, 10), func(t float64) { w.fail(t, clients(), h, port) })
+	if port == 443 { // QUIC's first packets, again and again
+		w.arrivals(w.always(), w.scale(3, 60), func(t float64) {
+			f, size := w.dial(t, packet.UDP, clients(), h, port), pick(w.dice, 1200, 1250, 1350)
+			for i := range w.count(1, 4) {
+				f.say(client, size)
+				f.t += 0.1 * float64(int(1)<<i) * w.Float64()
+			}
+		})
+	}
 }
 
 // radiation is what any public subnet gets: scans, sweeps, and the backscatter of attacks on others.
@@ -262,7 +340,7 @@ func (w *world) radiation(subnet *host) {
 
 // crowd is a flash crowd: many more people than usual, who each behave, while the server may struggle.
 func (w *world) crowd(h *host, s span, rate float64) {
-	rise := w.scale(0.1, 5)
+	rise := w.scale(0.05, 5)
 	level := func(t float64) float64 { return min((t-s.from)/rise, 1) }
 	if at := w.sites[h]; at != nil {
 		strained := *at

@@ -32,6 +32,9 @@ func (w *world) randomTap(sees string) tap {
 	return t
 }
 
+// blind reports whether the tap misses attacks, and sees only their victims' answers.
+func (t *tap) blind() bool { return t.sees == "outbound" || t.sees == "servers" }
+
 // hidden says which sides of a conversation the tap misses.
 func (w *world) hidden(from, to *host) (hidden [2]bool) {
 	entering := to.local || !from.local
@@ -45,7 +48,7 @@ func (w *world) hidden(from, to *host) (hidden [2]bool) {
 	case "servers":
 		hidden[client] = true
 	default:
-		if w.tap.asymmetric > 0 {
+		if w.tap.asymmetric > 0 && !from.hostile {
 			route := from.addr.Hash(to.addr.Lo)
 			hidden[route&1] = float64(route>>48) < w.tap.asymmetric*(1<<16)
 		}

@@ -46,7 +46,15 @@ var vectors = append([]vector{
 func flagFlood(choices ...uint8) func(*attack) shot {
 	return func(a *attack) shot {
 		flags := pick(a.dice, choices...)
-		next := a.aim(packet.TCP, a.ports(0.15), a.ports(0.8, 80, 443, 22, max(a.victim.service, 80), max(a.victim.service, 80)))
+		dstPort := a.ports(0.8, 80, 443, 22, max(a.victim.service, 80), max(a.victim.service, 80))
+		// Where only its port tells a flood from a victim's answers, it is a service's.
+		if a.origin >= few && flags == synAck || a.tap.blind() && flags&packet.ACK != 0 {
+			dstPort = func() uint16 { return 80 }
+		}
+		if flags&^packet.PSH == packet.ACK && a.from < 0 { // any capture begins with strange connections' ACKs
+			a.rate = max(a.rate, 700)
+		}
+		next := a.aim(packet.TCP, a.ports(0.15), dstPort)
 		size := a.sizes(0, 0, 0, 0, 0, a.size(1, 1400), a.size(1, 1400))
 		window, options := pick(a.dice, 0, 512, 1024, 5840, 8192, 64240, 65535, -1), pick[uint8](a.dice, 0, 0, 0, 4, 12, 20, 20)
 		seq, fixedSeq, stray := pick(a.dice, 0, a.Uint32()), a.chance(0.25), a.chance(0.3)
@@ -57,7 +65,7 @@ func flagFlood(choices ...uint8) func(*attack) shot {
 		return func(t float64) int {
 			f := next(t)
 			from := &f.ends[client]
-			if fixedSeq {
+			if fixedSeq && flags != rstAck {
 				from.seq = seq
 			}
 			d := f.datagram(client, size())
@@ -155,10 +163,14 @@ func udpFlood(a *attack) shot {
 	srcPort, dstPort := a.scatter()
 	next := a.aim(packet.UDP, srcPort, dstPort)
 	size := a.sizes(0, a.size(1, 100), a.size(1, 1472), a.count(300, 1472), 512, 1024, 1400, 1472)
-	run := pick(a.dice, 1, 1, 1, a.size(2, 12)) // datagrams from each socket
+	run := 1 // datagrams from each socket
+	if a.origin >= few && a.chance(0.4) {
+		run = a.size(2, 12)
+		a.rate = max(a.rate, 200*float64(run))
+	}
 	sockets := a.origin == botnet && a.chance(0.4)
 	if sockets {
-		a.rate = max(a.rate, 2000)
+		a.rate = max(a.rate, 3000)
 	}
 	return func(t float64) int {
 		f := next(t)
@@ -179,6 +191,8 @@ func icmpFlood(a *attack) shot {
 		a.origin = pick(a.dice, manyOrigin...)
 		a.rate = max(a.rate, 600)
 		a.recruit()
+	} else if a.origin >= few { // less than this is somebody measuring loss
+		a.rate = max(a.rate, 500)
 	}
 	next, size := a.aim(packet.ICMP, a.ports(0.7), a.ports(1)), a.sizes(0, 56, 56, a.size(8, 1472), 1472, a.size(1000, 9000))
 	return func(t float64) int {
@@ -247,8 +261,11 @@ func queryFlood(a *attack) shot {
 		a.rate = max(a.rate, 5000)
 	}
 	next := a.aim(packet.UDP, a.ports(0.3), func() uint16 { return 53 })
-	q, variety := a.question(), pick(a.dice, 1, 1, 1, 3, 6)
+	q, variety := a.question(), pick(a.dice, 1, 1, 1, 1, 2, 4)
 	q.kind = pick[uint16](a.dice, 1, 1, 1, 255, 16, 28)
+	if a.origin >= few && a.chance(0.3) { // a list of real names, at a rate beyond any forwarder's
+		variety, a.rate = 20, max(a.rate, 12_000)
+	}
 	extra, answer, shortest := pick(a.dice, 0, 11), a.size(1, 300), q.name
 	return func(t float64) int {
 		f := next(t)
