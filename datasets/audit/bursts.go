@@ -47,7 +47,7 @@ func (r *replies) countBurst(host []byte, way string, at int64) {
 
 // findBursts finds floods and scans that resemble no labeled attack, and reports whether it could look.
 func (r *replies) findBursts(check *Check, benign *class) bool {
-	if r == nil || r.lacks != "" || !r.twoWay() {
+	if r == nil || r.Lacks != "" || !r.twoWay() {
 		return false
 	}
 	byHost := map[burstKey]*burst{}

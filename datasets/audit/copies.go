@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"weir/datasets/internal/origin"
+	"weir/features/column"
 	"weir/internal/report"
 	"weir/label"
 )
@@ -81,7 +82,8 @@ func duplicates(t *table, check *Check) {
 		if copies[c] > 0 {
 			check.found(c.label, copies[c], "%s of %s are exact copies of other rows", c.portion(copies[c]), c.name())
 		}
-		if n := c.repeats - copies[c]; n >= leastRows && float64(n) >= repeatShare*float64(c.rows) {
+		// The windows of steady traffic repeat by nature.
+		if n := c.repeats - copies[c]; t.view == column.Flows && n >= leastRows && float64(n) >= repeatShare*float64(c.rows) {
 			check.found(c.label, n, "%s of %s repeat another row's every feature at another time or address", c.portion(n), c.name())
 		}
 		table.Rows = append(table.Rows, []string{c.name(), count(c.rows), count(c.distinct), count(copies[c])})
@@ -97,7 +99,7 @@ func conflictingLabels(t *table, check *Check) {
 	}
 	// One row under two labels is a fault however short its flow is.
 	twins := map[[2]*class]int{}
-	for rows := range origin.Groups(t.whole, func(int) bool { return t.lacks == "" }) {
+	for rows := range origin.Groups(t.whole, func(int) bool { return t.Lacks == "" }) {
 		for _, row := range rows[1:] {
 			if a, b := t.class(int(rows[0])), t.class(int(row)); a != b {
 				twins[[2]*class{a, b}]++

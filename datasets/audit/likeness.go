@@ -115,7 +115,7 @@ func alike(own, benign []float64) (rows []int, spread bool) {
 
 // when tells where most of the rows lie in time.
 func (t *table) when(rows []int) string {
-	if t.lacks != "" {
+	if t.Lacks != "" {
 		return ""
 	}
 	times := make([]int64, len(rows))

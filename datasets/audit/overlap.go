@@ -26,7 +26,7 @@ func overlap(t *table, check *Check) {
 	t.markShared(marks, sameValues, t.features, func(row int) bool { return t.distinctive[row] && t.view == column.Flows })
 	traffic := "belong to a conversation that an earlier side has too"
 	switch {
-	case t.lacks != "":
+	case t.Lacks != "":
 	case t.view == column.Flows:
 		t.markShared(marks, sameTraffic, t.Conversation, everyRow)
 		t.markEpisodes(marks)
@@ -65,8 +65,8 @@ func overlap(t *table, check *Check) {
 			n, heldOut := marked(c, -1)
 			return 100 * float64(n) / float64(max(heldOut, 1))
 		}))
-	} else if t.lacks != "" {
-		check.skip("no rows are equal, but related ones cannot be found without the column " + t.lacks)
+	} else if t.Lacks != "" {
+		check.skip("no rows are equal, but related ones cannot be found without the column " + t.Lacks)
 	}
 }
 

@@ -54,7 +54,7 @@ func (t *table) bars(title string, end float64, value func(*class) float64) repo
 
 // timeline is logarithmic, or a flood would flatten all else.
 func (t *table) timeline() report.Plot {
-	if t.lacks != "" {
+	if t.Lacks != "" {
 		return report.Lines{}
 	}
 	const points = 120

@@ -58,10 +58,13 @@ func (r *replies) add(b *column.Batch, first int) {
 	src, dst := host("src_ip"), host("dst_ip")
 	sent, answers, resets := number(b, "fwd_packets"), number(b, "bwd_packets"), number(b, "bwd_rst_packets")
 	protocol, attempted := number(b, "protocol"), number(b, "attempted")
-	// A SYN that carries an ACK is a reflection, and opens nothing.
+	// A SYN with other flags, as in a reflection or a flag flood, is not meant to open anything.
 	syns, acks := number(b, "syn_packets"), number(b, "ack_packets")
+	fins, pushes, aborts := number(b, "fin_packets"), number(b, "psh_packets"), number(b, "fwd_rst_packets")
 	flagless := b.Index("syn_packets") < 0
-	opens := func(row int) bool { return flagless || syns(row) > 0 && acks(row) <= answers(row) }
+	opens := func(row int) bool {
+		return flagless || syns(row) > 0 && acks(row) <= answers(row) && fins(row)+pushes(row)+aborts(row) == 0
+	}
 	benign, background := make([]bool, len(r.byNumber)), make([]bool, len(r.byNumber))
 	for n, c := range r.byNumber {
 		benign[n], background[n] = c.benign(), origin.Background(c.label)
@@ -87,7 +90,7 @@ func (r *replies) add(b *column.Batch, first int) {
 			e.targets[target] = true
 		}
 		// A forged SYN draws SYN-ACKs, but never sends more.
-		if benign[class] && r.lacks == "" && (failed || protocol(row) == tcp && sent(row) == 1) {
+		if benign[class] && r.Lacks == "" && (failed || protocol(row) == tcp && sent(row) == 1) {
 			r.countBurst(dst(row), "to", r.Time[first+row])
 			r.countBurst(src(row), "from", r.Time[first+row])
 		}
@@ -138,7 +141,7 @@ func neverLanded(t *table, check *Check) {
 			continue
 		}
 		when := "at an unknown time"
-		if t.lacks == "" {
+		if t.Lacks == "" {
 			when = period(episode.First, episode.Last)
 		}
 		table.Rows = append(table.Rows, []string{c.name(), episode.Rule, when, count(e.flows), percent(e.unanswered, e.flows), percent(e.attempted, e.flows)})

@@ -30,8 +30,7 @@ type table struct {
 	origin.Rows
 	view     column.View
 	sets     []*datasets.Dataset
-	ends     []int  // of each set's rows
-	lacks    string // a column without which rows have no place in time
+	ends     []int // of each set's rows
 	episodes []origin.Episode
 	ofSpan   []int32
 
@@ -69,28 +68,18 @@ func (t *table) side(row int) uint8 {
 
 func (t *table) readOrigins(ctx context.Context, progress func(int)) error {
 	t.columns = t.sets[0].Columns(t.view)
+	end := 0
 	for _, d := range t.sets {
-		if err := d.Require(t.view); err != nil {
-			return err
-		}
-		rows, err := t.Read(ctx, d, t.view, progress)
-		if err != nil {
-			return err
-		}
-		t.Time, t.Span = join(t.Time, rows.Time), join(t.Span, rows.Span)
-		t.Conversation, t.Target = join(t.Conversation, rows.Conversation), join(t.Target, rows.Target)
-		t.ends, t.lacks = append(t.ends, len(t.Span)), cmp.Or(t.lacks, origin.Lacks(d, t.view))
+		end += int(d.Rows(t.view))
+		t.ends = append(t.ends, end)
 		own := column.NewBatch(d.Columns(t.view))
 		t.columns = slices.DeleteFunc(t.columns, func(c column.Column) bool { return own.Index(c.Name) < 0 })
 	}
-	return nil
-}
-
-func join[T any](a, b []T) []T {
-	if a == nil {
-		return b
+	rows, err := t.Read(ctx, t.view, progress, t.sets...)
+	if err == nil {
+		t.Rows, t.Pair = *rows, nil
 	}
-	return slices.Concat(a, b)
+	return err
 }
 
 // isFeature takes a number that the user added for a feature.
@@ -171,7 +160,7 @@ func (t *table) hash(b *column.Batch, first int) {
 		if t.view == column.Flows {
 			t.distinctive[first+row] = bwd(row) > 0 && fwd(row)+bwd(row) >= distinctivePackets
 		} else { // a prefix with one busy host repeats that host's rows
-			t.distinctive[first+row] = t.lacks == "" && !strings.Contains(t.Targets[t.Target[first+row]], "/")
+			t.distinctive[first+row] = t.Lacks == "" && !strings.Contains(t.Targets[t.Target[first+row]], "/")
 		}
 	}
 }
@@ -194,7 +183,7 @@ func (t *table) sampleRows(b *column.Batch, first int) {
 	}
 	for row := range b.Len {
 		n, key := t.Class(&t.Rows, first+row), t.whole[first+row]
-		if t.lacks != "" { // and many rows have one hash
+		if t.Lacks != "" { // and many rows have one hash
 			key = uint64(first + row)
 		}
 		c := t.byNumber[n]

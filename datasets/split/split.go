@@ -115,12 +115,12 @@ func Run(ctx context.Context, d *datasets.Dataset, out string, options Options) 
 func (p *plan) read(ctx context.Context, d *datasets.Dataset) error {
 	var total int64
 	for _, view := range d.Views() {
-		if name := origin.Lacks(d, view); name != "" {
-			return fmt.Errorf("%s: its %s have no column %q of Weir's type, without which related rows cannot be kept together", d.Path, view, name)
-		}
-		rows, err := p.index.Read(ctx, d, view, func(n int) { p.Done.Add(int64(n)) })
+		rows, err := p.index.Read(ctx, view, func(n int) { p.Done.Add(int64(n)) }, d)
 		if err != nil {
 			return err
+		}
+		if rows.Lacks != "" {
+			return fmt.Errorf("%s: its %s have no column %q of Weir's type, without which related rows cannot be kept together", d.Path, view, rows.Lacks)
 		}
 		p.tables = append(p.tables, &table{rows, view, make([]uint8, len(rows.Span)), map[int32]string{}})
 		total += d.Rows(view)

@@ -3,8 +3,10 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"weir/datasets"
@@ -14,28 +16,29 @@ import (
 
 // Rows holds the origin of each row of one view, in the order of Scan.
 type Rows struct {
-	Time []int64 // a flow's start, or a window's end
-	Span []int32 // in Index.Spans
+	// Lacks names a missing column that rows are placed by. Then only Span is filled.
+	Lacks string
+	Time  []int64 // a flow's start, or a window's end
+	Span  []int32 // in Index.Spans
 	// Flows: hashes of the 5-tuple and of the two addresses, whichever is the source.
 	Conversation, Pair []uint64
 	// Windows: positions in Index.Targets.
 	Target []int32
 }
 
-// TimeColumn names the column that places a view's rows in time.
-func TimeColumn(view column.View) string {
+// timeColumn names the column that places a view's rows in time.
+func timeColumn(view column.View) string {
 	if view == column.Flows {
 		return "start_time"
 	}
 	return "time"
 }
 
-// Lacks returns the name of a column that Read needs and the view does not have, or "".
-func Lacks(d *datasets.Dataset, view column.View) string {
+func lacks(d *datasets.Dataset, view column.View) string {
 	b := column.NewBatch(d.Columns(view))
 	switch {
-	case find(b, TimeColumn(view), column.Time) == nil:
-		return TimeColumn(view)
+	case find(b, timeColumn(view), column.Time) == nil:
+		return timeColumn(view)
 	case view == column.Windows && find(b, "target", column.Text) == nil:
 		return "target"
 	case view == column.Flows && find(b, "community_id", column.Text) == nil:
@@ -55,29 +58,41 @@ func find(b *column.Batch, name string, t column.Type) *column.Vector {
 	return nil
 }
 
-// Read scans a view. Where it Lacks a column, only Span is filled.
-func (x *Index) Read(ctx context.Context, d *datasets.Dataset, view column.View, progress func(rows int)) (*Rows, error) {
-	x.learnRules(d.Manifest)
-	placed, n := Lacks(d, view) == "", int(d.Rows(view))
-	r := &Rows{Span: make([]int32, 0, n)}
-	wanted := []string{"label", "label_rule"}
-	all := column.NewBatch(d.Columns(view))
-	if at := all.Index("label"); at >= 0 && all.Columns[at].Type != column.Text {
-		return nil, fmt.Errorf("%s: column \"label\" must hold the classes' names, and is %s", d.Path, all.Columns[at].Type)
+// Read scans a view of some datasets, one after the other.
+func (x *Index) Read(ctx context.Context, view column.View, progress func(rows int), sets ...*datasets.Dataset) (*Rows, error) {
+	r := &Rows{}
+	var n int64
+	for _, d := range sets {
+		r.Lacks, n = cmp.Or(r.Lacks, lacks(d, view)), n+d.Rows(view)
 	}
-	switch {
-	case placed && view == column.Flows:
+	if n > math.MaxInt32 {
+		return nil, fmt.Errorf("%s has %d %s, and the limit is %d", sets[0].Path, n, view, math.MaxInt32)
+	}
+	r.Span = make([]int32, 0, n)
+	if r.Lacks == "" && view == column.Flows {
 		r.Time, r.Conversation, r.Pair = make([]int64, 0, n), make([]uint64, 0, n), make([]uint64, 0, n)
-		wanted = append(wanted, "start_time", "src_ip", "dst_ip", "src_port", "dst_port", "protocol")
-		if slices.ContainsFunc(wanted[3:], func(name string) bool { return all.Index(name) < 0 }) {
-			wanted = append(wanted, "community_id")
-		}
-	case placed:
-		r.Time, r.Target = make([]int64, 0, n), make([]int32, 0, n)
-		wanted = append(wanted, "time", "target")
 	}
-	wanted = slices.DeleteFunc(wanted, func(name string) bool { return all.Index(name) < 0 })
-	return r, d.Scan(ctx, view, wanted, func(b *column.Batch) error {
+	for _, d := range sets {
+		if err := x.read(ctx, r, d, view, progress); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+func (x *Index) read(ctx context.Context, r *Rows, d *datasets.Dataset, view column.View, progress func(rows int)) error {
+	x.learnRules(d.Manifest)
+	all, placed := column.NewBatch(d.Columns(view)), r.Lacks == ""
+	if at := all.Index("label"); at >= 0 && all.Columns[at].Type != column.Text {
+		return fmt.Errorf("%s: column \"label\" must hold the classes' names, and is %s", d.Path, all.Columns[at].Type)
+	}
+	absent := func(name string) bool { return all.Index(name) < 0 }
+	tuple := []string{"src_ip", "dst_ip", "src_port", "dst_port", "protocol"}
+	if slices.ContainsFunc(tuple, absent) {
+		tuple = append(tuple, "community_id")
+	}
+	wanted := slices.DeleteFunc(append(tuple, "target", timeColumn(view), "label", "label_rule"), absent)
+	return d.Scan(ctx, view, wanted, func(b *column.Batch) error {
 		progress(b.Len)
 		targets := find(b, "dst_ip", column.Text)
 		switch {
@@ -91,7 +106,7 @@ func (x *Index) Read(ctx context.Context, d *datasets.Dataset, view column.View,
 		}
 		times := make([]int64, b.Len)
 		if placed {
-			times = find(b, TimeColumn(view), column.Time).Ints
+			times = find(b, timeColumn(view), column.Time).Ints
 			r.Time = append(r.Time, times...)
 		}
 		var err error
