@@ -3,6 +3,8 @@ package models
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,6 +38,11 @@ func Import(path string, card Card, output Output) (*Model, error) {
 			return nil, err
 		}
 		g := &file.Graph
+		if g.External {
+			if data, err = embed(data, filepath.Dir(path)); err != nil {
+				return nil, err
+			}
+		}
 		scores, mapped, err := findScores(g)
 		if err != nil {
 			return nil, err
@@ -59,6 +66,17 @@ func Import(path string, card Card, output Output) (*Model, error) {
 		}
 		return Parse(onnx.Amend(data, cardKey, text, added...))
 	})
+}
+
+// embed takes in the weights that PyTorch by default writes beside the graph.
+// A graph can name any path, so only files within its folder are read.
+func embed(data []byte, dir string) ([]byte, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return onnx.Embed(data, root.FS(), MaxSize)
 }
 
 // findScores returns the tensor of scores. It is mapped if a ZipMap turns it into

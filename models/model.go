@@ -128,7 +128,7 @@ func Parse(data []byte) (*Model, error) {
 // fits checks a graph's input and output against the card.
 func (c *Card) fits(g *onnx.Graph) error {
 	if g.External {
-		return errors.New("the graph keeps its weights in another file; export it as one (in PyTorch, external_data=False)")
+		return errors.New("the graph keeps its weights in another file; `weir model import` makes one of them")
 	}
 	if len(g.Inputs) != 1 || g.Inputs[0].Element != onnx.Float32 || len(g.Inputs[0].Shape) != 2 {
 		return errors.New("the graph must have one input, a float32 matrix of rows by columns; export it with that")
@@ -152,10 +152,13 @@ func origin(g *onnx.Graph, name string) (*onnx.Node, string) {
 	const longest = 64 // a damaged graph may loop
 	for range longest {
 		n := g.Producer(name)
-		if n == nil || len(n.Inputs) != 1 {
-			return n, name
-		}
-		if n.Op != "Identity" && (n.Op != "Cast" || !slices.Equal(n.Attributes["to"].Ints, []int64{int64(onnx.Float32)})) {
+		switch {
+		case n == nil:
+			return nil, name
+		case n.Op == "Identity" && len(n.Inputs) == 1:
+		case n.Op == "Cast" && len(n.Inputs) == 1 && slices.Equal(n.Attributes["to"].Ints, []int64{int64(onnx.Float32)}):
+		case n.Op == "Mul" && len(n.Inputs) == 2 && g.Scalars[n.Inputs[1]] == 1: // LightGBM's stand-in for a ZipMap
+		default:
 			return n, name
 		}
 		name = n.Inputs[0]

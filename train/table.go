@@ -3,7 +3,6 @@ package train
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -14,9 +13,6 @@ import (
 	"weir/train/boost"
 	"weir/train/corpus"
 )
-
-// ErrOnlyAttacks is the cause when no row shows what peacetime looks like.
-var ErrOnlyAttacks = errors.New("a model also needs benign rows to tell attacks from")
 
 // A table is the rows that a model learns from.
 type table struct {
@@ -114,7 +110,8 @@ func (t *table) check() error {
 	case attacks == 0:
 		return fmt.Errorf("none of the %d %s in %s is an attack%s; `weir label check` shows what the rules match", others, view, where, besides)
 	case others == 0:
-		return fmt.Errorf("all %d %s in %s are attacks%s, and %w", attacks, view, where, besides, ErrOnlyAttacks)
+		return fmt.Errorf("all %d %s in %s are attacks%s, and a model needs benign rows too; "+
+			"extract ordinary traffic, your own or from `weir simulate --vectors none`, and add it with --benign DATASET", attacks, view, where, besides)
 	}
 	return nil
 }

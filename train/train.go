@@ -25,6 +25,8 @@ type Options struct {
 	Binary            bool               // learn only benign against models.AnyAttack
 	Balance           bool               // give each class the same total weight
 	ClassWeights      map[string]float64 // multiply the weights of these classes
+	// Benign names more datasets, of peacetime, which need no labels.
+	Benign []string
 	// Validation names datasets that decide when to stop and set the threshold.
 	// Without any, the share Holdout of the rows does.
 	Validation []string
@@ -71,7 +73,8 @@ func Run(ctx context.Context, paths []string, o Options) (*models.Model, *Summar
 			validation = append(validation, side)
 		}
 	}
-	c, err := corpus.Open(slices.Concat(paths, validation), o.View)
+	paths = append(paths, o.Benign...)
+	c, err := corpus.Open(slices.Concat(paths, validation), o.View, o.Benign...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -159,7 +162,7 @@ func (j *job) fit(ctx context.Context, validated bool) (*boost.Result, error) {
 		return boost.Fit(ctx, j.data, params, j.Progress.step)
 	}
 	if len(byTime) > 0 {
-		j.note("%q had one episode each, split by time with a gap, so the held-out figures flatter the model", byTime)
+		j.note("classes with one episode were split by time, which flatters the held-out figures: %q", byTime)
 	}
 	result, err := boost.Fit(ctx, j.data, params, j.Progress.step)
 	if err != nil {

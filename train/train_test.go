@@ -203,3 +203,34 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestPeacetimeNeedsNoLabels(t *testing.T) {
+	b := fixture.Batch(column.Windows, traffic("benign", "10.0.0.1", 0, 40))
+	b.Columns, b.Vectors = b.Columns[:7], b.Vectors[:7]
+	peace := fixture.Write(t, t.TempDir(), column.Windows, b, nil)
+	_, s := run(t, func(o *train.Options) { o.Benign = []string{peace} }, fixture.Dataset(t, column.Windows, traffic("syn", "10.1.0.1", 0, 9)))
+	expect(t, s.Rows, map[string]int64{"benign": 40, "syn": 9})
+}
+
+func TestColumnsThatUsersAdded(t *testing.T) {
+	with := func(added ...int) string {
+		b := fixture.Batch(column.Windows, slices.Concat(traffic("benign", "10.0.0.1", 0, 30), traffic("syn", "10.1.0.1", 0, 30)))
+		for _, c := range added {
+			b.Columns[c].Role = ""
+		}
+		return fixture.Write(t, t.TempDir(), column.Windows, b, nil)
+	}
+	for _, c := range []struct {
+		path           string
+		features, want []string
+		note           string
+	}{
+		{with(3), nil, []string{"rate", "syns", "noise"}, `left out columns that are not Weir's`},
+		{with(3), []string{"giveaway"}, []string{"giveaway"}, "detect cannot run this model"},
+		{with(0, 1, 2), nil, []string{"rate", "syns", "noise"}, "detect cannot run this model"},
+	} {
+		model, s := run(t, func(o *train.Options) { o.Features = c.features }, c.path)
+		expect(t, model.Card.Names(), c.want)
+		expect(t, strings.Contains(s.String(), c.note), true)
+	}
+}

@@ -29,6 +29,7 @@ program made from one. Whole attack episodes are held out to decide when to stop
 and to set the threshold.`,
 		Example: `  weir train dataset -o model.onnx
   weir train monday tuesday -o flows.onnx --view flows --binary
+  weir train attacks --benign peacetime -o model.onnx
   weir train split -o model.onnx --max-fpr 0.0001 --class-weight slowloris=3`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -48,9 +49,7 @@ and to set the threshold.`,
 			stop := progress.Watch(cmd.ErrOrStderr(), "training", options.Progress.Poll)
 			model, summary, err := train.Run(cmd.Context(), paths, options)
 			stop()
-			if errors.Is(err, train.ErrOnlyAttacks) {
-				return fmt.Errorf("%w; name a dataset of ordinary traffic as well", err)
-			} else if err != nil {
+			if err != nil {
 				return err
 			}
 			if err := out.write(model); err != nil {
@@ -67,6 +66,7 @@ and to set the threshold.`,
 	flags.BoolVar(&options.Binary, "binary", false, "learn only benign against attack")
 	flags.BoolVar(&options.Balance, "balance", options.Balance, "give each class the same total weight")
 	flags.StringToStringVar(&weights, "class-weight", nil, "multiply classes' weights, as `class=factor`")
+	flags.StringSliceVar(&options.Benign, "benign", nil, "more `datasets`, of ordinary traffic, which need no labels")
 	flags.StringSliceVar(&options.Validation, "validation", nil, "`datasets` to stop and set the threshold by, in place of --holdout")
 	flags.Float64Var(&options.Holdout, "holdout", options.Holdout, "`share` of the rows to hold out; 0 runs all rounds")
 	flags.Float64Var(&options.MaxFPR, "max-fpr", 0, "raise the threshold until at most this `share` of held-out peaceful rows reach it")

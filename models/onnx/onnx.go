@@ -18,6 +18,8 @@ type Graph struct {
 	Name            string
 	Nodes           []Node
 	Inputs, Outputs []Value
+	// Scalars are the weights that are a single float32, by name.
+	Scalars map[string]float32
 	// External says that some weights are kept in another file.
 	External bool
 }
@@ -89,7 +91,7 @@ const (
 
 	attrName, attrFloat, attrInt, attrString, attrFloats, attrInts, attrStrings, attrType = 1, 2, 3, 4, 7, 8, 9, 20
 
-	tensorName, tensorExternal = 8, 13
+	tensorElement, tensorFloats, tensorName, tensorRaw, tensorExternal, tensorLocation = 2, 4, 8, 9, 13, 14
 
 	valueName, valueType, typeTensor, typeElement, typeShape, shapeDim, dimSize, dimName = 1, 2, 1, 1, 2, 1, 1, 2
 

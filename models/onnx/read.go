@@ -22,7 +22,7 @@ func Parse(data []byte) (*Model, error) {
 		return nil, ErrNotONNX
 	}
 	var r reader
-	m := &Model{Opsets: map[string]int64{}, Metadata: map[string]string{}}
+	m := &Model{Opsets: map[string]int64{}, Metadata: map[string]string{}, Graph: Graph{Scalars: map[string]float32{}}}
 	for f := range r.fields(data) {
 		switch f.number {
 		case modelIRVersion:
@@ -133,7 +133,14 @@ func (r *reader) graph(message []byte, g *Graph) {
 		case graphNode:
 			g.Nodes = append(g.Nodes, r.node(f.bytes))
 		case graphInitializer:
-			weights[r.text(f.bytes, tensorName)] = true
+			name := r.text(f.bytes, tensorName)
+			if weights[name] = true; Element(r.find(f.bytes, tensorElement).scalar) == Float32 {
+				for _, data := range []field{r.find(f.bytes, tensorFloats), r.find(f.bytes, tensorRaw)} {
+					if len(data.bytes) == 4 {
+						g.Scalars[name] = r.floats(nil, data)[0]
+					}
+				}
+			}
 			g.External = g.External || r.find(f.bytes, tensorExternal).packed
 		case graphInput:
 			g.Inputs = append(g.Inputs, r.value(f.bytes))

@@ -43,8 +43,9 @@ func Side(path, name string) (string, bool) {
 	return side, true
 }
 
-// Open opens datasets that have labels. It refuses those whose settings differ.
-func Open(paths []string, view column.View) (*Corpus, error) {
+// Open opens datasets, and refuses those whose settings differ. They must have
+// labels, unless they are also among peaceful: then their rows are benign.
+func Open(paths []string, view column.View, peaceful ...string) (*Corpus, error) {
 	if err := models.CheckView(view); err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func Open(paths []string, view column.View) (*Corpus, error) {
 		if err != nil {
 			return nil, err
 		}
-		if _, ok := find(set.Columns(view), labelColumn); !ok {
+		if _, ok := find(set.Columns(view), labelColumn); !ok && !slices.Contains(peaceful, path) {
 			return nil, fmt.Errorf("%s has no %q column; extract it with --labels", path, labelColumn)
 		}
 		if name, ok := Conflict(c.Settings, set.Settings(view)); ok {

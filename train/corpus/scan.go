@@ -97,7 +97,8 @@ func (s *scanner) plan() error {
 	text := func(c column.Column) bool { return c.Type == column.Text }
 	instant := func(c column.Column) bool { return c.Type == column.Time }
 	number := column.Column.Numeric
-	if s.label = s.want(labelColumn, text); s.label < 0 {
+	s.label = s.want(labelColumn, text)
+	if _, labeled := find(s.columns, labelColumn); labeled && s.label < 0 {
 		return fmt.Errorf("column %q must hold text, such as benign or syn_flood", labelColumn)
 	}
 	s.attempted, s.endReason = s.want("attempted", number), s.want("end_reason", text)
@@ -128,8 +129,13 @@ func (s *scanner) read(b *column.Batch, rows []Row) ([]Row, error) {
 		return b.Vectors[at].Text(i)
 	}
 	below := func(at, i int, limit float32) bool { return at >= 0 && b.Vectors[at].Number(i) < limit }
+	benign := []byte(label.Benign)
 	for i := range b.Len {
-		class, err := s.corpus.class(text(s.label, i))
+		name := benign
+		if s.label >= 0 {
+			name = text(s.label, i)
+		}
+		class, err := s.corpus.class(name)
 		if err != nil {
 			return nil, err
 		}

@@ -43,10 +43,10 @@ type Report struct {
 
 // A Label says what the model made of the rows that carry it.
 type Label struct {
-	Name     string  `json:"name"`
-	Rows     int64   `json:"rows"`
-	Flagged  int64   `json:"flagged"`  // as an attack of any class
-	Verdicts []int64 `json:"verdicts"` // rows by the model's class
+	Name     string           `json:"name"`
+	Rows     int64            `json:"rows"`
+	Flagged  int64            `json:"flagged"`  // as an attack of any class
+	Verdicts map[string]int64 `json:"verdicts"` // rows by the model's class
 
 	class int // the model's class that is right for it, or -1
 }
@@ -111,7 +111,7 @@ func (t *tally) prepare(ctx context.Context, c *corpus.Corpus) error {
 	}
 	for class, name := range c.Classes {
 		rows := t.census.Used(class)
-		r.Labels = append(r.Labels, Label{Name: name, Rows: rows, Verdicts: make([]int64, len(r.card.Classes)), class: match(r.card.Classes, name)})
+		r.Labels = append(r.Labels, Label{Name: name, Rows: rows, Verdicts: map[string]int64{}, class: match(r.card.Classes, name)})
 		r.Rows += rows
 	}
 	if r.LeftOut = t.census.LeftOut(); r.Rows == 0 {
@@ -191,7 +191,7 @@ func (t *tally) add(p corpus.Part, i int, probabilities []float32) {
 	if !t.census.Counts(row.Class, row.Standing) {
 		return
 	}
-	label.Verdicts[verdict.Class]++
+	label.Verdicts[card.Classes[verdict.Class]]++
 	label.Flagged += int64(index(verdict.Attack))
 	t.attack.add(verdict.Score, attack, verdict.Attack)
 	for k, probability := range probabilities {

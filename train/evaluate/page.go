@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -17,7 +18,8 @@ import (
 const (
 	mostBars      = 15
 	mostIncidents = 100
-	mostPoints    = 300
+	mostVerdicts  = 4
+	finestStep    = 0.005 // of a curve, along either axis
 )
 
 // WritePage writes the report as one self-contained HTML page.
@@ -26,7 +28,7 @@ func (r *Report) WritePage(w io.Writer, model string) error {
 		Title: "Evaluation of " + model, Subtitle: r.scope(),
 		Facts: []report.Fact{
 			{Name: "recall", Value: percent(r.Attack.Recall)}, {Name: "precision", Value: percent(r.Attack.Precision)},
-			{Name: "false positives", Value: percent(r.Attack.FPR)}, {Name: "AUC", Value: decimal("%.4f", r.Attack.AUC)},
+			{Name: "false positives", Value: percent(r.Attack.FPR)},
 		},
 		Sections: []report.Section{r.classSection()},
 	}
@@ -44,14 +46,14 @@ func (r *Report) WritePage(w io.Writer, model string) error {
 func (r *Report) classSection() report.Section {
 	confusion := report.Table{
 		Caption:  "What the model made of each label",
-		Headings: slices.Concat([]string{"label", "rows", "flagged"}, r.card.Classes),
+		Headings: []string{"label", "rows", "flagged", "commonest verdicts"},
 	}
 	for _, l := range r.Labels {
-		row := []string{l.Name, humanize.Comma(l.Rows), percent(ratio(float64(l.Flagged), float64(l.Rows)))}
-		for _, n := range l.Verdicts {
-			row = append(row, humanize.Comma(n))
+		var verdicts []string
+		for _, class := range largest(l.Verdicts, mostVerdicts) {
+			verdicts = append(verdicts, fmt.Sprintf("%s (%s)", class, humanize.Comma(l.Verdicts[class])))
 		}
-		confusion.Rows = append(confusion.Rows, row)
+		confusion.Rows = append(confusion.Rows, []string{l.Name, humanize.Comma(l.Rows), l.flagged(), strings.Join(verdicts, ", ")})
 	}
 	return report.Section{
 		Title: "Classes",
@@ -113,8 +115,8 @@ func (r *Report) curveSection() report.Section {
 	trace := func(name string, points []point, at func(point) (x, y float64)) report.Series {
 		series := report.Series{Name: name}
 		for i, p := range points {
-			if i%(len(points)/mostPoints+1) == 0 || i == len(points)-1 {
-				x, y := at(p)
+			x, y := at(p)
+			if last := len(series.X) - 1; i == 0 || i == len(points)-1 || max(math.Abs(x-series.X[last]), math.Abs(y-series.Y[last])) > finestStep {
 				series.X, series.Y = append(series.X, x), append(series.Y, y)
 			}
 		}
@@ -135,7 +137,7 @@ func (r *Report) curveSection() report.Section {
 			calibration.X, calibration.Y = append(calibration.X, band.probability/band.rows), append(calibration.Y, band.yes/band.rows)
 		}
 	}
-	rate := func(x float64) string { return strconv.FormatFloat(math.Pow(10, x+2), 'g', 2, 64) + "%" }
+	rate := func(x float64) string { return percent(new(math.Pow(10, x))) }
 	s.Plots = []report.Plot{
 		report.Lines{Title: "ROC", X: report.Axis{Title: "false-positive rate", Min: edge, Format: rate}, Y: share("recall"), Series: []report.Series{
 			trace("all thresholds", points, func(p point) (x, y float64) { return magnitude(p.falseAlarms / all.falseAlarms), p.found / all.found }),
@@ -150,7 +152,7 @@ func (r *Report) curveSection() report.Section {
 			trace("other rows", stairs, func(p point) (x, y float64) { return p.threshold, p.falseAlarms / all.falseAlarms }),
 			{Name: "the model's threshold", X: []float64{float64(r.Threshold), float64(r.Threshold)}, Y: []float64{0, 1}, Reference: true},
 		}},
-		report.Lines{Title: "Calibration", X: share("score"), Y: share("share that are attacks"), Series: []report.Series{
+		report.Lines{Title: "Calibration", X: share("score"), Y: share("share of attacks"), Series: []report.Series{
 			calibration, {Name: "ideal", X: []float64{0, 1}, Y: []float64{0, 1}, Reference: true},
 		}},
 	}
@@ -172,11 +174,16 @@ func (r *Report) columnSection() report.Section {
 
 func bars[T float32 | float64](title string, values map[string]T) report.Bars {
 	b := report.Bars{Title: title}
-	names := slices.SortedFunc(maps.Keys(values), func(a, b string) int { return cmp.Or(cmp.Compare(values[b], values[a]), cmp.Compare(a, b)) })
-	for _, name := range names[:min(len(names), mostBars)] {
+	for _, name := range largest(values, mostBars) {
 		if values[name] >= 0.0005 {
 			b.Labels, b.Values = append(b.Labels, name), append(b.Values, float64(values[name]))
 		}
 	}
 	return b
+}
+
+// largest returns the names of at most n values, the largest first.
+func largest[T cmp.Ordered](values map[string]T, n int) []string {
+	names := slices.SortedFunc(maps.Keys(values), func(a, b string) int { return cmp.Or(cmp.Compare(values[b], values[a]), cmp.Compare(a, b)) })
+	return names[:min(len(names), n)]
 }

@@ -28,6 +28,8 @@ func percent(share *float64) string {
 	return humanize.FtoaWithDigits(100**share+0.005, 2) + "%"
 }
 
+func (l *Label) flagged() string { return percent(ratio(float64(l.Flagged), float64(l.Rows))) }
+
 func decimal(format string, x *float64) string {
 	if x == nil {
 		return "-"
@@ -73,7 +75,7 @@ func (r *Report) String() string {
 	_ = w.Flush() // into memory
 	for _, l := range r.Labels {
 		if !slices.Contains(r.card.Classes, l.Name) {
-			fmt.Fprintf(&text, "  the model has no class %q, and flags %s of its %s rows\n", l.Name, percent(ratio(float64(l.Flagged), float64(l.Rows))), humanize.Comma(l.Rows))
+			fmt.Fprintf(&text, "  the model has no class %q, and flags %s of its %s rows\n", l.Name, l.flagged(), humanize.Comma(l.Rows))
 		}
 	}
 	if r.Incidents != nil {
