@@ -1,7 +1,6 @@
 package window
 
 import (
-	"math/rand/v2"
 	"slices"
 
 	"weir/features/column"
@@ -25,16 +24,14 @@ type Judge struct {
 	learned int64   // baselines hold the steps before it
 	watched float64 // seconds that baselines have learned from
 
-	seed    uint64
-	byKey   index.Index
-	targets []*target // by reference; nil where free
-	free    []*target
-	crowded uint32 // the packets that a new target needs in a step to be kept
+	hosts, prefixes targets
+	crowded         uint32 // the packets that a new target needs in a step to be kept
 
-	touched [3][]*target // in this step: hosts, their prefixes, and those prefixes' prefixes
-	hosts   []*target    // of the summary being added
-	tallies []tally
+	touched []*target // the hosts of the open step
+	added   []*target // those of the summary being added
+	groups  groups
 	scratch tally
+	warmth  uint64 // keeps the compiler from dropping the reads ahead
 	samples [second + 1]stepSamples
 
 	rows    []Row
@@ -53,7 +50,7 @@ const (
 
 // NewJudge returns a judge without history.
 func NewJudge(options Options) *Judge {
-	j := &Judge{options: options, seed: rand.Uint64(), byKey: index.New()}
+	j := &Judge{options: options, hosts: newTargets(), prefixes: newTargets(), groups: groups{byKey: index.New()}}
 	j.columns, j.batch = selected(options.Columns)
 	return j
 }
@@ -68,9 +65,7 @@ func (j *Judge) Close(summaries []*Summary) ([]*Row, *column.Batch) {
 	}
 	j.keepSamples(summaries)
 	j.rows = j.rows[:0]
-	for level := range j.touched {
-		j.closeLevel(level, last)
-	}
+	j.closeHosts(last)
 	j.started = !last
 	j.fill()
 	return j.sorted, j.batch
@@ -85,14 +80,12 @@ func (j *Judge) Step() int64 { return j.step }
 func (j *Judge) advance(step int64) {
 	if !j.started {
 		// What came before a restart goes into the baselines, which carry on.
-		if len(j.targets) > 0 {
+		if j.hosts.byKey.Len() > 0 {
 			j.learn(j.step + 1)
 		}
 		j.origin, j.learned, j.samples = step, step, [second + 1]stepSamples{}
-		for _, t := range j.targets {
-			if t != nil {
-				t.NextRow, t.Tags = 0, t.Tags[:0]
-			}
+		for _, t := range j.all() {
+			t.NextRow, t.Tags = 0, t.Tags[:0]
 		}
 	} else if until := longStart(step); until-j.learned >= learnEvery {
 		if step-j.step > forget { // the capture had a gap, which is not silence to learn from
@@ -103,7 +96,7 @@ func (j *Judge) advance(step int64) {
 		}
 	}
 	j.step, j.crowded = step, 0
-	if over := j.byKey.Len() / maxTargets; over > 0 {
+	if over := (j.hosts.byKey.Len() + j.prefixes.byKey.Len()) / maxTargets; over > 0 {
 		j.crowded = 4 << min(2*(over-1), 20)
 	}
 }
@@ -115,138 +108,94 @@ func (j *Judge) learn(until int64) {
 	}
 	const worthKeeping = 1 // packets a second
 	seconds := float64(until-j.learned) / second
-	var idle []*target
-	for _, t := range j.targets {
-		if t == nil {
+	for in, t := range j.all() {
+		if t.Baseline == nil && t.NextRow == 0 && (len(t.Steps) == 0 || t.Steps[len(t.Steps)-1].Step < until) {
+			in.remove(t) // a brief visitor
 			continue
 		}
 		n := t.since(until)
-		if t.Baseline == nil && n > 0 && (n < len(t.Steps) || t.NextRow != 0) {
+		if t.Baseline == nil && n > 0 {
 			t.Baseline = &Baseline{Seconds: j.watched}
 		}
 		if t.Baseline != nil {
 			var sums Sums
 			sums.merge(t.counts(0, n))
 			t.Baseline.learn(&sums, seconds)
+			t.drop(n)
 		}
-		t.drop(n)
 		if len(t.Steps) == 0 && (t.Baseline == nil || t.Baseline.Rates[Packets] < worthKeeping) {
-			idle = append(idle, t)
+			in.remove(t)
 		}
-	}
-	for _, t := range idle {
-		j.remove(t)
 	}
 	j.learned, j.watched = until, j.watched+seconds
 }
 
+// add puts a summary into its hosts' logs. The passes over a run of hosts let
+// the cache misses of each stage overlap, which halves the judge's time.
 func (j *Judge) add(s *Summary) {
-	j.hosts = j.hosts[:0]
-	from := uint32(0)
-	for _, h := range s.Hosts {
-		t := j.target(key{h.Addr, hostBits})
-		if t.parts++; t.parts == 1 {
-			j.touched[0], t.Steps = append(j.touched[0], t), append(t.Steps, stepLog{Step: j.step})
+	j.added = j.added[:0]
+	from, touched := uint32(0), j.warmth
+	for run := range slices.Chunk(s.Hosts, 32) {
+		for i := range run {
+			touched += j.hosts.byKey.Touch(j.hosts.hash(key{run[i].Addr, hostBits}))
 		}
-		t.Counts = append(t.Counts, s.Counts[from:h.End]...)
-		log := &t.Steps[len(t.Steps)-1]
-		log.Packets, log.End, from = log.Packets+h.Packets, uint32(len(t.Counts)), h.End
-		j.hosts = append(j.hosts, t)
+		for i := range run {
+			touched += j.hosts.touch(key{run[i].Addr, hostBits})
+		}
+		for i := range run {
+			j.added = append(j.added, j.hosts.get(key{run[i].Addr, hostBits}))
+		}
+		targets := j.added[len(j.added)-len(run):]
+		for _, t := range targets {
+			if n := len(t.Steps); n > 0 {
+				touched += uint64(t.Steps[n-1].End) + uint64(t.Steps[max(n-5, 0)].End) + uint64(t.Counts[len(t.Counts)-1])
+			}
+		}
+		for i, t := range targets {
+			if t.parts == 0 {
+				j.touched, t.Steps = append(j.touched, t), append(t.Steps, stepLog{Step: j.step})
+			}
+			t.parts, t.Counts = min(t.parts+1, 2), append(t.Counts, s.Counts[from:run[i].End]...)
+			log := &t.Steps[len(t.Steps)-1]
+			log.Packets, log.End, from = log.Packets+run[i].Packets, uint32(len(t.Counts)), run[i].End
+		}
 	}
+	j.warmth = touched
 	for _, count := range s.Tags {
-		t := j.hosts[count.Host]
+		t := j.added[count.Host]
 		t.Tags = append(t.Tags, stepTag{j.step, count.Count})
 	}
 }
 
-// closeLevel finishes the step's log of each touched target, and adds it to the next wider one.
-func (j *Judge) closeLevel(level int, last bool) {
-	for _, t := range j.touched[level] {
-		if level > 0 {
-			tally := &j.tallies[t.scratch]
-			packets := tally.sums[Packets]
-			t.Counts = tally.drain(t.Counts)
-			t.Steps = append(t.Steps, stepLog{j.step, uint32(packets), uint32(len(t.Counts))})
-		}
-		newest := len(t.Steps) - 1
-		if level == 0 && t.parts > 1 {
-			j.scratch.merge(t.counts(newest, newest+1))
+// closeHosts finishes the step for every host that it touched, and for their prefixes.
+func (j *Judge) closeHosts(last bool) {
+	for _, t := range j.touched {
+		if newest := len(t.Steps) - 1; t.parts > 1 {
+			j.scratch.merge(t.newest())
 			t.Counts = j.scratch.drain(t.Counts[:t.start(newest)])
 			t.Steps[newest].End = uint32(len(t.Counts))
 		}
-		if level+1 < len(j.touched) {
-			j.widen(t, level+1)
-		}
-		fresh := t.fresh
-		t.parts, t.fresh = 0, false
-		if fresh && t.Steps[newest].Packets < max(j.crowded, 1) {
-			j.remove(t)
-			continue
-		}
-		if len(t.Tags) > 0 && t.Tags[0].Step <= j.step-second {
-			t.Tags = slices.DeleteFunc(t.Tags, func(c stepTag) bool { return c.Step <= j.step-second })
-		}
-		if len(t.Steps) >= maxLogs {
-			t.compact(j.step, &j.scratch)
-		}
-		j.consider(t, last)
 	}
-	j.touched[level] = j.touched[level][:0]
-	if level == len(j.touched)-1 {
-		j.tallies = j.tallies[:0]
+	for level := range prefixBits {
+		j.closePrefixes(level, last)
 	}
+	for _, t := range j.touched {
+		j.closeTarget(&j.hosts, t, last)
+	}
+	j.touched = j.touched[:0]
 }
 
-func (j *Judge) widen(t *target, level int) {
-	if k, _ := t.Key.parent(); t.parent == nil || t.parent.Key != k {
-		t.parent = j.target(k)
+func (j *Judge) closeTarget(in *targets, t *target, last bool) {
+	if t.fresh && t.Steps[len(t.Steps)-1].Packets < max(j.crowded, 1) {
+		in.remove(t)
+		return
 	}
-	p := t.parent
-	if p.parts++; p.parts == 1 {
-		j.touched[level], p.scratch = append(j.touched[level], p), int32(len(j.tallies))
-		j.tallies = slices.Grow(j.tallies, 1)[:len(j.tallies)+1] // drain left it blank
+	t.parts, t.fresh = 0, false
+	if len(t.Tags) > 0 && t.Tags[0].Step <= j.step-second {
+		t.Tags = slices.DeleteFunc(t.Tags, func(c stepTag) bool { return c.Step <= j.step-second })
 	}
-	newest, tally := len(t.Steps)-1, &j.tallies[p.scratch]
-	top := tally.sums[TopHost]
-	tally.merge(t.counts(newest, newest+1))
-	if packets := uint64(t.Steps[newest].Packets); level == 1 && packets > 0 {
-		tally.add(Hosts, 1)
-		tally.add(TopHost, packets)
+	if len(t.Steps) >= maxLogs {
+		t.compact(j.step, &j.scratch)
 	}
-	tally.sums[TopHost] = max(top, tally.sums[TopHost]-top)
-	for i := len(t.Tags) - 1; i >= 0 && t.Tags[i].Step == j.step; i-- {
-		p.Tags = append(p.Tags, t.Tags[i])
-	}
-}
-
-func (j *Judge) hash(k key) uint32 { return uint32(k.Addr.Hash(j.seed + uint64(k.Bits))) }
-
-func (j *Judge) find(k key) *target {
-	hash := j.hash(k)
-	for ref, at, ok := j.byKey.Find(hash, index.Slot(hash)); ok; ref, at, ok = j.byKey.Find(hash, at+1) {
-		if t := j.targets[ref]; t.Key == k {
-			return t
-		}
-	}
-	return nil
-}
-
-func (j *Judge) target(k key) *target {
-	if t := j.find(k); t != nil {
-		return t
-	}
-	if len(j.free) == 0 {
-		j.free, j.targets = append(j.free, &target{ref: uint32(len(j.targets))}), append(j.targets, nil)
-	}
-	t := j.free[len(j.free)-1]
-	j.free = j.free[:len(j.free)-1]
-	t.Key, t.fresh, j.targets[t.ref] = k, true, t
-	j.byKey.Insert(j.hash(k), t.ref)
-	return t
-}
-
-func (j *Judge) remove(t *target) {
-	j.byKey.Delete(j.hash(t.Key), t.ref)
-	*t = target{ref: t.ref, Steps: t.Steps[:0], Counts: t.Counts[:0]}
-	j.targets[t.ref], j.free = nil, append(j.free, t)
+	j.consider(t, last)
 }

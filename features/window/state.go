@@ -2,7 +2,6 @@ package window
 
 import (
 	"encoding/gob"
-	"slices"
 
 	"weir/capture/packet"
 )
@@ -72,7 +71,9 @@ type savedJudge struct {
 // Save writes the judge's histories and baselines.
 func (j *Judge) Save(enc *gob.Encoder) error {
 	saved := savedJudge{Step: j.step, Origin: j.origin, Learned: j.learned, Started: j.started, Watched: j.watched}
-	saved.Targets = slices.DeleteFunc(slices.Clone(j.targets), func(t *target) bool { return t == nil })
+	for _, t := range j.all() {
+		saved.Targets = append(saved.Targets, t)
+	}
 	for i, kept := range j.samples {
 		saved.SampleSteps[i], saved.Samples[i] = kept.step, kept.samples
 	}
@@ -90,7 +91,7 @@ func (j *Judge) Restore(dec *gob.Decoder) error {
 		j.samples[i] = stepSamples{saved.SampleSteps[i], saved.Samples[i]}
 	}
 	for _, old := range saved.Targets {
-		t := j.target(old.Key)
+		t := j.home(old.Key).get(old.Key)
 		old.ref = t.ref
 		*t = *old
 	}

@@ -37,11 +37,13 @@ type Host struct {
 	End     uint32
 }
 
-// A Count is a counter that is not zero: its number in the top byte, over its value.
-type Count uint64
+// A Count is a counter's number, over its value. A value above maxCount takes several.
+type Count uint32
 
-func (c Count) counter() Counter { return Counter(c>>56) & 63 }
-func (c Count) value() uint64    { return uint64(c) & (1<<56 - 1) }
+const countBits, maxCount = 26, 1<<26 - 1
+
+func (c Count) counter() Counter { return Counter(c >> countBits) }
+func (c Count) value() uint64    { return uint64(c & maxCount) }
 
 // A HostTag counts tagged packets to Hosts[Host]. A tag may have several.
 type HostTag struct {
@@ -96,8 +98,11 @@ func (t *tally) merge(counts []Count) {
 func (t *tally) drain(counts []Count) []Count {
 	for m := t.touched; m != 0; m &= m - 1 {
 		c := bits.TrailingZeros64(m) & 63
-		counts = append(counts, Count(uint64(c)<<56|t.sums[c]))
-		t.sums[c] = 0
+		value := t.sums[c]
+		for ; value > maxCount; value -= maxCount {
+			counts = append(counts, Count(c<<countBits|maxCount))
+		}
+		counts, t.sums[c] = append(counts, Count(c<<countBits)|Count(value)), 0
 	}
 	t.touched = 0
 	return counts

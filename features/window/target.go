@@ -16,24 +16,6 @@ type key struct {
 
 const hostBits = 128
 
-// parent returns the next wider target: /24 and /16 in IPv4, /64 and /48 in IPv6.
-func (k key) parent() (key, bool) {
-	var bits uint8
-	switch is4 := k.Addr.Is4(); {
-	case k.Bits == hostBits && is4:
-		bits = 96 + 24
-	case k.Bits == 96+24:
-		bits = 96 + 16
-	case k.Bits == hostBits:
-		bits = 64
-	case k.Bits == 64:
-		bits = 48
-	default:
-		return key{}, false
-	}
-	return key{k.Addr.Mask(int(bits)), bits}, true
-}
-
 func (k key) prefix() netip.Prefix {
 	ip := k.Addr.IP()
 	return netip.PrefixFrom(ip, ip.BitLen()-(hostBits-int(k.Bits)))
@@ -53,12 +35,9 @@ type target struct {
 	NextRow  int64     // the step from which a row is due; 0 if it never had one
 	Baseline *Baseline // nil until its first steps have aged out
 
-	parent *target
-	ref    uint32
-	// In the step being merged:
-	parts   uint32 // summaries or hosts that added to it; 0 if it is not among the touched
-	scratch int32  // a prefix's tally
-	fresh   bool   // it is new
+	ref   uint32
+	parts uint16 // summaries' entries that added to it in the open step, up to 2
+	fresh bool   // it is new in the open step
 }
 
 // A stepLog is one step's traffic, or after compact a second's. Its counts end at
@@ -131,3 +110,17 @@ func (t *target) drop(n int) {
 		t.Steps[i].End -= cut
 	}
 }
+
+// newTarget allocates a target together with room for a short life.
+func newTarget(ref uint32) *target {
+	block := &struct {
+		target
+		steps  [4]stepLog
+		counts [72]Count
+	}{}
+	block.ref, block.Steps, block.Counts = ref, block.steps[:0], block.counts[:0]
+	return &block.target
+}
+
+// newest returns the counts of the last log.
+func (t *target) newest() []Count { return t.counts(len(t.Steps)-1, len(t.Steps)) }

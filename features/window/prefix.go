@@ -1,0 +1,83 @@
+package window
+
+import "weir/features/index"
+
+// prefixBits are the lengths of the prefixes that are targets, within 128 bits:
+// /24 and /16 in IPv4, /64 and /48 in IPv6.
+var prefixBits = [...]struct{ v4, v6 uint8 }{{96 + 24, 64}, {96 + 16, 48}}
+
+// A prefix counts the steps in which at least SpreadHosts of its hosts get
+// packets, and every step for a while after it has had a row. With fewer, it
+// would only repeat what its hosts say, at as much cost again.
+const (
+	SpreadHosts  = 4
+	spreadLinger = 60 * second
+)
+
+// groups are the prefixes of the open step's hosts, at one length.
+type groups struct {
+	byKey index.Index
+	list  []group
+	next  []int32 // for each host, the one before it in its group, or -1
+}
+
+type group struct {
+	key   key
+	hosts uint32 // that got packets
+	last  int32
+}
+
+func (g *groups) get(k key, hash uint32) *group {
+	for ref, at, ok := g.byKey.Find(hash, index.Slot(hash)); ok; ref, at, ok = g.byKey.Find(hash, at+1) {
+		if g.list[ref].key == k {
+			return &g.list[ref]
+		}
+	}
+	g.byKey.Insert(hash, uint32(len(g.list)))
+	g.list = append(g.list, group{key: k, last: -1})
+	return &g.list[len(g.list)-1]
+}
+
+func (j *Judge) closePrefixes(level int, last bool) {
+	g := &j.groups
+	for i, t := range j.touched {
+		bits := prefixBits[level].v6
+		if t.Key.Addr.Is4() {
+			bits = prefixBits[level].v4
+		}
+		k := key{t.Key.Addr.Mask(int(bits)), bits}
+		group := g.get(k, j.prefixes.hash(k))
+		g.next, group.last = append(g.next, group.last), int32(i)
+		group.hosts += min(t.Steps[len(t.Steps)-1].Packets, 1)
+	}
+	for _, group := range g.list {
+		if group.hosts < SpreadHosts {
+			if p := j.prefixes.find(group.key); p == nil || p.NextRow == 0 || j.step > p.NextRow+spreadLinger {
+				continue
+			}
+		}
+		p := j.prefixes.get(group.key)
+		j.sumHosts(p, group)
+		j.closeTarget(&j.prefixes, p, last)
+	}
+	g.byKey.Clear()
+	g.list, g.next = g.list[:0], g.next[:0]
+}
+
+// sumHosts adds the open step to a prefix's log.
+func (j *Judge) sumHosts(p *target, group group) {
+	var top uint32
+	for i := group.last; i >= 0; i = j.groups.next[i] {
+		t := j.touched[i]
+		j.scratch.merge(t.newest())
+		top = max(top, t.Steps[len(t.Steps)-1].Packets)
+		for i := len(t.Tags) - 1; i >= 0 && t.Tags[i].Step == j.step; i-- {
+			p.Tags = append(p.Tags, t.Tags[i])
+		}
+	}
+	j.scratch.add(Hosts, uint64(group.hosts))
+	j.scratch.add(TopHost, uint64(top))
+	packets := j.scratch.sums[Packets]
+	p.Counts = j.scratch.drain(p.Counts)
+	p.Steps = append(p.Steps, stepLog{j.step, uint32(packets), uint32(len(p.Counts))})
+}
