@@ -85,13 +85,13 @@ func (f *file) refill(ctx context.Context) error {
 // than both of the next two is due with them, or its wild timestamp would hold
 // back the rest of its file. A file with nothing buffered is due at once.
 func (f *file) head() int64 {
-	switch r := f.records; len(r) {
-	case 0:
+	switch r := f.records; {
+	case len(r) == 0:
 		return -1
-	case 1, 2:
-		return r[0].Time
+	case len(r) >= lookahead && r[0].Time > max(r[1].Time, r[2].Time):
+		return min(r[1].Time, r[2].Time)
 	default:
-		return min(r[0].Time, max(r[1].Time, r[2].Time))
+		return r[0].Time
 	}
 }
 

@@ -71,6 +71,7 @@ type set struct {
 	waiting  []*file // by their first packet's time
 	active   byHead
 	seen     map[string]bool
+	captures int // found so far, with those named twice
 	warnings []string
 
 	done  atomic.Int64
@@ -89,11 +90,11 @@ func (s *set) add(path string) error {
 	if !info.IsDir() {
 		return s.addFile(path, info)
 	}
-	before := len(s.seen)
+	before := s.captures
 	if err := s.addDir(path); err != nil {
 		return err
 	}
-	if len(s.seen) == before && len(s.files) == 0 {
+	if s.captures == before {
 		return fmt.Errorf("%s: the directory holds no pcap or pcapng capture", path)
 	}
 	return nil
@@ -136,13 +137,13 @@ func (s *set) addFile(path string, info fs.FileInfo) error {
 		identity, _ = filepath.EvalSymlinks(identity)
 	}
 	if s.seen[identity] {
-		s.warnings = append(s.warnings, path+": named twice, and read once")
+		s.captures, s.warnings = s.captures+1, append(s.warnings, path+": named twice, and read once")
 		return nil
 	}
 	if err := f.peek(); err != nil {
 		return errors.Join(err, f.close())
 	}
-	s.seen[identity], s.files = true, append(s.files, f)
+	s.seen[identity], s.captures, s.files = true, s.captures+1, append(s.files, f)
 	if s.piped = s.piped || f.pipe; !f.pipe {
 		s.total += info.Size()
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
+	"github.com/mikelolasagasti/xz"
 )
 
 const (
@@ -64,7 +64,7 @@ func newStream(file *os.File, pipe bool, done *atomic.Int64) (*stream, error) {
 		in, closeIn = decoder, decoder.Close
 	case bytes.HasPrefix(magic, []byte("\xfd7zXZ\x00")):
 		s.suffix = ", xz"
-		in, err = xz.NewReader(bufio.NewReaderSize(raw, aheadSize))
+		in, err = xz.NewReader(bufio.NewReaderSize(raw, aheadSize), xz.DefaultDictMax)
 	case bytes.HasPrefix(magic, []byte("BZh")):
 		return s, errors.New("bzip2 is not supported; pipe it in with: bzcat FILE | weir ... -")
 	case bytes.HasPrefix(magic, []byte("\x04\x22\x4d\x18")):
@@ -105,6 +105,9 @@ func (s *stream) readAhead(in io.Reader) (err error) {
 			n += read
 		}
 		s.full <- buffer[:n]
+	}
+	if errors.Is(err, xz.ErrBuf) {
+		return io.ErrUnexpectedEOF
 	}
 	if _, failed := errors.AsType[*fs.PathError](err); failed || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return err

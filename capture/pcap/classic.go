@@ -93,7 +93,7 @@ func (c *classic) parse(data []byte, records []capture.Record) ([]capture.Record
 		}
 		records = append(records, capture.Record{
 			Data: data[at+header : end : end],
-			Time: int64(seconds)*1e9 + int64(fraction)*unit,
+			Time: min(int64(seconds)*1e9+int64(fraction)*unit, maxSeconds*1e9),
 			Wire: max(wire, captured),
 			Link: link,
 		})

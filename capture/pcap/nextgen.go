@@ -175,7 +175,7 @@ func (f *iface) nanoseconds(stamp uint64) int64 {
 	hi, lo := bits.Mul64(stamp%f.perSec, 1e9)
 	fraction, _ := bits.Div64(hi, lo, f.perSec)
 	seconds := int64(min(stamp/f.perSec, 2*maxSeconds)) + f.offset
-	return min(max(seconds, 0), maxSeconds)*1e9 + int64(fraction)
+	return min(max(seconds, 0), maxSeconds-1)*1e9 + int64(fraction)
 }
 
 func (n *nextGen) packet(kind uint32, body []byte, records []capture.Record) ([]capture.Record, error) {

@@ -53,6 +53,7 @@ func newRoot() *cobra.Command {
 		labelCommand,
 		modelCommand,
 		extractCommand,
+		inspectCommand,
 		replayCommand,
 		simulateCommand,
 		trainCommand,
