@@ -4,12 +4,16 @@ import "math"
 
 // A Baseline is a target's usual traffic: each counter's rate a second.
 //
-// It learns only from steps that have left the 10 s horizon, slowly, and from
-// no more than growthLimit times itself. So it follows honest growth, and an
-// attack of any size lifts it by at most a tenth a minute.
+// It learns only from steps that have left the 10 s horizon, and slowly. Traffic
+// up to growthLimit times itself is growth, which it follows. More is a surge,
+// which lifts it the less the larger it is, until it has lasted for patience.
 type Baseline struct {
 	Rates   [counters]float32
 	Seconds float64 // of traffic, or silence, that it has learned from
+	// Surge and Lull are for how many seconds the traffic has been far above and far below.
+	Surge, Lull float64
+	// Doubted says that it took a stream's first traffic on trust, which may have been an attack.
+	Doubted bool
 }
 
 const (
@@ -17,20 +21,45 @@ const (
 	growthLimit    = 2
 	// quietRate, in packets a second, is always believed, or nothing could grow from 0.
 	quietRate = 20
+	// patience is the seconds after which a surge is the new normal, and a doubted baseline is trusted.
+	patience = 2 * 3600
+	// A doubted baseline starts again after longLull seconds under 1/lullFactor of itself.
+	lullFactor, longLull = 4, 30
 )
 
 // learn takes in the sums of so many seconds.
 func (b *Baseline) learn(sums *Sums, seconds float64) {
-	believed := 1.0
-	if rate := float64(sums[Packets]) / seconds; b.Seconds > 0 && rate > 0 {
-		believed = min(1, (growthLimit*float64(b.Rates[Packets])+quietRate)/rate)
+	rate, usual := float64(sums[Packets])/seconds, float64(b.Rates[Packets])
+	if b.Lull += seconds; lullFactor*rate >= usual {
+		b.Lull = 0
+	}
+	if b.Seconds == 0 || b.Doubted && b.Lull >= longLull {
+		*b = Baseline{Doubted: true}
+	}
+	believed, heed := 1.0, 1.0
+	if limit := float64(growthLimit*usual) + quietRate; b.Seconds > 0 && rate > limit {
+		believed = limit / rate
+		if b.Surge += seconds; b.Surge < patience {
+			heed = believed
+		}
+	} else {
+		b.Surge = max(b.Surge-seconds, 0) // so that pulses do not add up
 	}
 	// A young baseline is the plain mean of what it has seen.
 	b.Seconds += seconds
-	weight := max(seconds/b.Seconds, -math.Expm1(-seconds/baselineMemory))
+	b.Doubted = b.Doubted && b.Seconds < patience
+	weight := heed * max(seconds/b.Seconds, -math.Expm1(-seconds/baselineMemory))
 	keep, take := float32(1-weight), float32(weight*believed/seconds)
 	for c := range b.Rates {
 		// The conversions stop fused multiply-adds, which differ between processors.
 		b.Rates[c] = float32(keep*b.Rates[c]) + float32(take*float32(int64(sums[c])))
 	}
+}
+
+// join makes b the baseline of its target and another's together.
+func (b *Baseline) join(other *Baseline) {
+	for c, rate := range other.Rates {
+		b.Rates[c] += rate
+	}
+	b.Seconds, b.Doubted = max(b.Seconds, other.Seconds), b.Doubted || other.Doubted
 }

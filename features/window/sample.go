@@ -2,29 +2,26 @@ package window
 
 import (
 	"net/netip"
+	"slices"
 
 	"weir/capture/packet"
 )
 
-// Traffic returns the sums of a target's steps from one on, as far back as the last second.
-func (j *Judge) Traffic(target netip.Prefix, from int64) (sums Sums) {
-	if t := j.find(keyOf(target)); t != nil {
-		sums.merge(t.counts(t.since(max(from, j.step-second+1)), len(t.Steps)))
-	}
-	return sums
-}
-
 type stepSamples struct {
 	step    int64
 	samples []Sample
+	asked   int // times; past sortAfter they are sorted by destination
 }
+
+// sortAfter scans of a step's samples cost about as much as sorting them.
+const sortAfter = 24
 
 func (j *Judge) keepSamples(summaries []*Summary) {
 	if !j.options.Samples {
 		return
 	}
 	kept := &j.samples[j.step%int64(len(j.samples))]
-	kept.step, kept.samples = j.step, kept.samples[:0]
+	*kept = stepSamples{step: j.step, samples: kept.samples[:0]}
 	for _, s := range summaries {
 		kept.samples = append(kept.samples, s.Samples...)
 	}
@@ -34,16 +31,44 @@ func (j *Judge) keepSamples(summaries []*Summary) {
 // from one on, as far back as the last second. Weight is how many packets the
 // header stands for. The sample is the same however lanes are grouped, but its order is not.
 func (j *Judge) Samples(target netip.Prefix, from int64, yield func(h *packet.Header, weight float64)) {
-	t := j.find(keyOf(target))
-	if t == nil {
-		return
-	}
-	for _, log := range t.Steps[t.since(max(from, j.step-second+1)):] {
-		kept, packets := &j.samples[log.Step%int64(len(j.samples))], uint64(log.Packets)
-		for i := 0; i < len(kept.samples) && kept.step == log.Step; i++ {
-			if s := &kept.samples[i]; s.Header.Dst.Mask(int(t.Key.Bits)) == t.Key.Addr && sampled(s.Hash, packets) {
-				yield(&s.Header, max(float64(packets)/sampleSize, sampleShare))
+	for t := range j.tiles(target) {
+		for _, log := range t.Steps[t.since(max(from, j.step-second+1)):] {
+			kept, packets := &j.samples[log.Step%int64(len(j.samples))], uint64(log.Packets)
+			if kept.step != log.Step || packets == 0 {
+				continue
+			}
+			near := kept.near(t.Key)
+			for i := range near {
+				if s := &near[i]; sampled(s.Hash, packets) && s.Header.Dst.Mask(int(t.Key.Bits)) == t.Key.Addr {
+					yield(&s.Header, max(float64(packets)/sampleSize, sampleShare))
+				}
 			}
 		}
 	}
+}
+
+// near returns samples that include all of a target's.
+func (s *stepSamples) near(k key) []Sample {
+	if s.asked++; s.asked < sortAfter {
+		return s.samples
+	}
+	if s.asked == sortAfter {
+		slices.SortFunc(s.samples, func(a, b Sample) int { return compareAddrs(a.Header.Dst, b.Header.Dst) })
+	}
+	from, _ := slices.BinarySearchFunc(s.samples, k.Addr, func(s Sample, a packet.Addr) int { return compareAddrs(s.Header.Dst, a) })
+	to := from
+	for to < len(s.samples) && s.samples[to].Header.Dst.Mask(int(k.Bits)) == k.Addr {
+		to++
+	}
+	return s.samples[from:to]
+}
+
+func compareAddrs(a, b packet.Addr) int {
+	if a == b {
+		return 0
+	}
+	if a.Less(b) {
+		return -1
+	}
+	return 1
 }

@@ -88,7 +88,7 @@ func (j *Judge) Restore(dec *gob.Decoder) error {
 	}
 	j.step, j.origin, j.learned, j.started, j.watched = saved.Step, saved.Origin, saved.Learned, saved.Started, saved.Watched
 	for i := range j.samples {
-		j.samples[i] = stepSamples{saved.SampleSteps[i], saved.Samples[i]}
+		j.samples[i] = stepSamples{step: saved.SampleSteps[i], samples: saved.Samples[i]}
 	}
 	for _, old := range saved.Targets {
 		t := j.home(old.Key).get(old.Key)

@@ -1,0 +1,225 @@
+package incident
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"weir/capture/packet"
+	"weir/features/window"
+	"weir/infer/fingerprint"
+)
+
+const (
+	kinds = int(window.Size)
+	// minor is the share of an attack under which a vector is not named.
+	minor = 0.1
+
+	ackFlood, flagFlood, slowExhaustion = "ack_flood", "flag_flood", "slow_exhaustion"
+)
+
+var (
+	kindVectors = [kinds]string{
+		window.SYN: "syn_flood", window.SYNACK: "synack_reflection", window.BareACK: ackFlood, window.TCPData: ackFlood,
+		window.FIN: flagFlood, window.RST: "rst_flood", window.OddFlags: flagFlood, window.UDP: "udp_flood",
+		window.Reflected: "udp_flood", window.DNSQuery: "dns_query_flood", window.DNSResponse: "dns_amplification",
+		window.ICMPEcho: "icmp_flood", window.ICMPOther: "icmp_flood", window.Fragment: "fragment_flood",
+		window.GRE: "gre_flood", window.OtherProtocol: "protocol_flood",
+	}
+	// talk holds the kinds that whole TCP connections are made of.
+	talk = []window.Counter{window.SYN, window.BareACK, window.TCPData, window.FIN, window.RST}
+)
+
+// An anatomy says which of a target's packets an attack is made of.
+type anatomy struct {
+	loose [kinds]float64 // packets that belong to no conversation
+	whole [kinds]float64 // packets of the attack's TCP connections
+	slow  bool           // those connections are held and nearly idle
+	mute  bool           // or they carry no request
+}
+
+// excess is each counter's sum above the usual.
+type excess [len(window.Sums{})]float64
+
+func excessOf(sums *window.Sums, usual *rates, steps int64) (e excess) {
+	for c, n := range sums {
+		if e[c] = float64(n); usual != nil {
+			e[c] = max(e[c]-float64(usual[c])*float64(steps)/float64(second), 0)
+		}
+	}
+	return e
+}
+
+func total(values []float64) (sum float64) {
+	for _, v := range values {
+		sum += v
+	}
+	return sum
+}
+
+// dissect finds the attack in so many steps' sums. Held is the target's connections in 10 s.
+func dissect(sums *window.Sums, usual *rates, steps int64, held uint64) (a anatomy) {
+	e, seconds := excessOf(sums, usual, steps), float64(max(steps, 1))/float64(second)
+	a.findLoose(&e)
+	loose, talking := total(a.loose[:]), 0.0
+	for _, k := range talk {
+		talking += e[k] - a.loose[k]
+	}
+	handshakes := e[window.Handshakes]
+	stalled := e[window.Stalled] >= max(5, 0.1*e[window.Connections])
+	hoarded := e[window.Hoarded] >= max(5, 0.5*e[window.Connections10])
+	// Without a baseline, a server's own visitors are part of the excess.
+	alone := loose < max(0.1*talking, 5)
+	switch {
+	case stalled, handshakes >= 5*seconds && (alone || hoarded || usual != nil):
+	case alone && e[window.Heard] < 0.2*e[window.Connections] && e[window.Connections] > 2*float64(held)*seconds:
+		a.loose[window.BareACK], a.loose[window.TCPData] = e[window.BareACK], e[window.TCPData] // a few busy connections that go nowhere
+	case !alone:
+		talking = 0
+	}
+	for _, k := range talk {
+		if talking > 0 {
+			a.whole[k] = e[k] - a.loose[k]
+		}
+	}
+	sparse := held >= window.FloorConnections && e[window.Connections] <= 2*float64(held)*seconds
+	a.slow = e[window.Closes] < 0.25*max(handshakes, float64(held)) && (stalled || sparse && handshakes < 0.1*float64(held)*seconds)
+	a.mute = e[window.Requests] < 0.25*handshakes
+	if a.total() < 1 { // the model saw what these counts do not show
+		copy(a.loose[:], e[:kinds])
+	}
+	a.dropMinor()
+	return a
+}
+
+// findLoose counts the packets that no conversation accounts for.
+func (a *anatomy) findLoose(e *excess) {
+	// A little is left unexplained in any traffic, by loss and by the edges of the steps.
+	unexplained := func(all, explained float64) float64 {
+		if all-explained < 0.3*all {
+			return 0
+		}
+		return all - explained
+	}
+	loose := &a.loose
+	loose[window.SYN] = unexplained(e[window.SYN], e[window.Handshakes])
+	loose[window.SYNACK] = unexplained(e[window.SYNACK], e[window.Solicited])
+	loose[window.RST] = unexplained(e[window.RST], e[window.Closes])
+	loose[window.FIN] = unexplained(e[window.FIN], e[window.Closes])
+	loose[window.OddFlags] = e[window.OddFlags]
+	if acks := e[window.BareACK] + e[window.TCPData]; acks > 0 {
+		stray := max(e[window.Midstream]-loose[window.RST]-loose[window.FIN]-loose[window.OddFlags], e[window.Erratic])
+		part := unexplained(acks, max(acks-stray, 0)) / acks
+		loose[window.BareACK], loose[window.TCPData] = part*e[window.BareACK], part*e[window.TCPData]
+	}
+	// What the target asked for is TCP as far as that goes.
+	asked := total(e[window.Solicited:window.Bytes]) - total(e[:window.UDP])
+	if rest := total(e[window.UDP:kinds]); rest > 0 {
+		for k := int(window.UDP); k < kinds; k++ {
+			loose[k] = e[k] * max(1-max(asked, 0)/rest, 0)
+		}
+	}
+}
+
+func (a *anatomy) total() float64 { return total(a.loose[:]) + total(a.whole[:]) }
+
+func (a *anatomy) dropMinor() {
+	least := minor / 2 * a.total()
+	if total(a.whole[:]) < least && !a.slow { // a slow attack does its harm with few packets
+		a.whole = [kinds]float64{}
+	}
+	for k, n := range a.loose {
+		if n < least {
+			a.loose[k] = 0
+		}
+	}
+}
+
+func (a *anatomy) of(kind window.Counter) float64 { return a.loose[kind] + a.whole[kind] }
+
+// lead returns the attack's commonest kind of packet. All whole connections count as one.
+func (a *anatomy) lead() window.Counter {
+	if most := slices.Max(a.loose[:]); most >= total(a.whole[:]) {
+		return window.Counter(slices.Index(a.loose[:], most))
+	}
+	return window.TCPData
+}
+
+// weigh shares out each kind's packets, of which the sums are exact, among its
+// samples, as attack and other traffic. The samples from before the attack
+// show what the other traffic is like.
+func (a *anatomy) weigh(e *evidence, before []sample) (points fingerprint.Sample) {
+	var during, usual [kinds]float64
+	for i := range e.samples {
+		during[window.Kind(&e.samples[i].Header)] += max(e.samples[i].weight, e.floor)
+	}
+	for i := range before {
+		usual[window.Kind(&before[i].Header)] += before[i].weight
+	}
+	for i := range e.samples {
+		s := &e.samples[i]
+		kind := window.Kind(&s.Header)
+		part, all := max(s.weight, e.floor)/during[kind], float64(e.sums[kind])
+		p := fingerprint.Point{Header: &s.Header, Attack: part * min(a.of(kind), all)}
+		if p.Other = part*all - p.Attack; p.Attack > 0 && usual[kind] > 0 {
+			p.Attack, p.Other = part*all, 0
+		}
+		points = append(points, p)
+	}
+	for i := range before {
+		if s, kind := &before[i], window.Kind(&before[i].Header); a.of(kind) > 0 && during[kind] > 0 {
+			other := s.weight / usual[kind] * max(float64(e.sums[kind])-a.of(kind), 0)
+			points = append(points, fingerprint.Point{Header: &s.Header, Attack: -other, Other: other})
+		}
+	}
+	return points
+}
+
+// vectors names the attack's parts, the largest first.
+func (a *anatomy) vectors(points fingerprint.Sample) []string {
+	sizes := map[string]float64{}
+	for kind, n := range a.loose {
+		sizes[kindVectors[kind]] += n
+	}
+	// Reflected packets go by their service. Later fragments belong to the datagrams that they end.
+	opened := map[string]float64{}
+	for _, p := range points {
+		kind := window.Kind(p.Header)
+		name := kindVectors[kind]
+		if kind == window.Reflected {
+			name = window.Amplifiers[p.SrcPort] + "_amplification"
+			sizes[name], sizes[kindVectors[kind]] = sizes[name]+p.Attack, sizes[kindVectors[kind]]-p.Attack
+		}
+		if p.Traits&packet.FirstFragment != 0 && (kind == window.Reflected || kind == window.DNSResponse) {
+			opened[name] += p.Attack
+		}
+	}
+	if names := largestFirst(opened, 0); len(names) > 0 {
+		sizes[names[0]] += a.loose[window.Fragment]
+	}
+	if whole := total(a.whole[:]); a.slow && whole > 0 {
+		sizes[slowExhaustion] = max(whole, minor*a.total())
+	} else {
+		sizes[a.connectionFlood(points)] = whole
+	}
+	return largestFirst(sizes, minor*a.total())
+}
+
+func (a *anatomy) connectionFlood(points fingerprint.Sample) string {
+	to := func(ports ...uint16) float64 {
+		return points.Share(func(h *packet.Header) bool { return h.Protocol == packet.TCP && slices.Contains(ports, h.DstPort) })
+	}
+	switch web, tls := to(80, 8000, 8080), to(443, 8443); {
+	case a.mute || web+tls < 0.5*total(a.whole[:])/a.total():
+		return "connection_flood"
+	case web >= tls:
+		return "http_flood"
+	}
+	return "tls_flood"
+}
+
+// largestFirst returns the names whose size is at least so much, and the largest in any case.
+func largestFirst(sizes map[string]float64, least float64) []string {
+	names := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return sizes[name] <= 0 || sizes[name] < least && name != names[0] })
+}
