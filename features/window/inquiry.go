@@ -13,9 +13,10 @@ const tileBits = 8
 
 // Wider returns the narrowest prefix around p that gets rows, if there is one.
 func Wider(p netip.Prefix) (netip.Prefix, bool) {
-	for k, ok := keyOf(netip.PrefixFrom(p.Addr(), p.Addr().BitLen())).parent(); ok; k, ok = k.parent() {
-		if wider := k.prefix(); wider.Bits() < p.Bits() {
-			return wider, true
+	k := keyOf(p)
+	for _, bits := range k.levels() {
+		if bits < k.Bits {
+			return key{k.Addr.Mask(int(bits)), bits}.prefix(), true
 		}
 	}
 	return netip.Prefix{}, false
@@ -33,10 +34,22 @@ func Answerable(p netip.Prefix) netip.Prefix {
 // firstTile returns the first of the widest targets within k.
 func firstTile(k key) key {
 	tile := key{k.Addr, hostBits}
-	for wider, ok := tile.parent(); ok && wider.Bits >= k.Bits; wider, ok = wider.parent() {
-		tile = wider
+	for _, bits := range k.levels() {
+		if bits >= k.Bits {
+			tile.Bits = bits
+		}
 	}
 	return tile
+}
+
+// levels returns the lengths of the prefixes in k's family that are targets, the longest first.
+func (k key) levels() (bits [len(prefixBits)]uint8) {
+	for i, level := range prefixBits {
+		if bits[i] = level.v6; k.Addr.Is4() {
+			bits[i] = level.v4
+		}
+	}
+	return bits
 }
 
 // tiles yields the known targets that make up an answerable prefix.

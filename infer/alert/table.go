@@ -80,6 +80,8 @@ func (r Rate) String() string {
 	return humanize.Comma(r.Packets) + " pps, " + humanize.SIWithDigits(float64(r.Bits), 1, "bit/s")
 }
 
-func (s Source) String() string  { return fmt.Sprintf("%v (%s)", s.Address, percent(s.Share)) }
-func (p Port) String() string    { return fmt.Sprintf("%s/%d (%s)", p.Protocol, p.Port, percent(p.Share)) }
-func (f Feature) String() string { return f.Name + " = " + humanize.FtoaWithDigits(float64(f.Value), 2) }
+func (s Source) String() string { return fmt.Sprintf("%v (%s)", s.Address, percent(s.Share)) }
+func (p Port) String() string   { return fmt.Sprintf("%s/%d (%s)", p.Protocol, p.Port, percent(p.Share)) }
+func (f Feature) String() string {
+	return f.Name + " = " + humanize.FtoaWithDigits(float64(f.Value), 2)
+}

@@ -26,7 +26,9 @@ type Options struct {
 	Emit func(*alert.Alert) error
 }
 
-func (o *Options) scorer() (*score.Scorer, error) { return score.New(o.Model, score.Library(o.Library)) }
+func (o *Options) scorer() (*score.Scorer, error) {
+	return score.New(o.Model, score.Library(o.Library))
+}
 
 // verdict judges a row by the threshold of its target's group.
 func (o *Options) verdict(target netip.Prefix, probabilities []float32) models.Verdict {
@@ -85,7 +87,9 @@ func volumeOf(s *window.Sums) volume { return volume{s[window.Packets], s[window
 
 func (v *volume) add(other volume) { v.packets, v.bytes = v.packets+other.packets, v.bytes+other.bytes }
 
-func (v *volume) raise(to volume) { v.packets, v.bytes = max(v.packets, to.packets), max(v.bytes, to.bytes) }
+func (v *volume) raise(to volume) {
+	v.packets, v.bytes = max(v.packets, to.packets), max(v.bytes, to.bytes)
+}
 
 func (v volume) over(steps int64) alert.Rate {
 	steps = max(steps, 1)

@@ -102,7 +102,9 @@ func (b *book) hushed(in *incident, points fingerprint.Sample) bool {
 	if g := b.Site.Group(in.target); g.Ignore || float64(in.rate.Packets) < g.MinPackets || float64(in.rate.Bits) < g.MinBits {
 		return true
 	}
-	began := func(in *incident) uint64 { return in.earlier.sums[window.Unanswered] + in.recent.sums[window.Unanswered] }
+	began := func(in *incident) uint64 {
+		return in.earlier.sums[window.Unanswered] + in.recent.sums[window.Unanswered]
+	}
 	return points.Share(func(h *packet.Header) bool {
 		switch window.Kind(h) {
 		case window.SYN, window.OddFlags, window.DNSQuery, window.ICMPEcho, window.GRE, window.OtherProtocol:

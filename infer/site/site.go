@@ -31,7 +31,9 @@ func (s *Site) Directed() bool { return s.protected != nil }
 func (s *Site) Protects(a netip.Addr) bool { return s.protected != nil && s.protected.Contains(a) }
 
 // Touches reports whether any address of p is the operator's.
-func (s *Site) Touches(p netip.Prefix) bool { return s.protected != nil && s.protected.OverlapsPrefix(p) }
+func (s *Site) Touches(p netip.Prefix) bool {
+	return s.protected != nil && s.protected.OverlapsPrefix(p)
+}
 
 var noGroup Group
 
