@@ -33,7 +33,8 @@ func threshold(attacks, others []float32, maxFPR float64) float32 {
 	}
 	if maxFPR > 0 {
 		highestPassed := others[len(others)-1-int(maxFPR*float64(len(others)))]
-		best = max(best, math.Nextafter32(highestPassed, 1))
+		const rounding = 1e-5 // by which runtimes may differ
+		best = max(best, min(1, highestPassed+rounding))
 	}
 	return best
 }
