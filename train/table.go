@@ -49,6 +49,7 @@ func readTable(ctx context.Context, c *corpus.Corpus, firstValidation int, binar
 	if err != nil {
 		return nil, err
 	}
+	t.grid.index = nil
 	renumber := t.nameClasses(binary)
 	t.used, t.counts = make([]bool, len(standings)), make([]int64, len(t.classes))
 	n := 0

@@ -87,7 +87,7 @@ func Fit(ctx context.Context, data Data, params Params, done func()) (*Result, e
 	result := &Result{Forest: forest}
 	gains := make([]float64, len(data.Matrix.cuts))
 	// Before this many rounds even a plain case has a timid probability.
-	earliest := min(params.Rounds, int(math.Ceil(3/params.LearningRate)))
+	earliest := min(params.Rounds, int(math.Ceil(5/params.LearningRate)))
 	watching, lowest := len(data.Held) > 0 && params.Patience > 0, math.Inf(1)
 	for round := 1; round <= params.Rounds; round++ {
 		for k := range forest.Base {
