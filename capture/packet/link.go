@@ -83,7 +83,7 @@ func loopback(b []byte) (uint16, []byte, Skip) {
 	case 2, 10, 23, 24, 28, 30: // IPv4, then IPv6 on Linux, Windows and three kinds of BSD
 		return byVersion(b[4:]), b[4:], Used
 	}
-	return 0, nil, NotIP
+	return be.Uint16(b[2:]), b[4:], Used // some writers put an EtherType there
 }
 
 func nflog(b []byte) (uint16, []byte, Skip) {

@@ -47,7 +47,7 @@ type iface struct {
 	perSec  uint64 // timestamp units in a second
 	unit    uint64 // nanoseconds in a unit, or 0 if that is no whole number
 	largest uint64 // unit scales the timestamps below it
-	offset  int64  // seconds
+	offset  uint64 // seconds, in two's complement
 }
 
 func (*nextGen) name() string { return "pcapng" }
@@ -137,11 +137,10 @@ func (n *nextGen) describe(body []byte) error {
 				return damaged("an interface has the time resolution %#x, which 64 bits cannot hold", value[0])
 			}
 		case code == optionOffset && size == 8:
-			f.offset = int64(binary.LittleEndian.Uint64(value))
+			f.offset = binary.LittleEndian.Uint64(value)
 			if n.big {
-				f.offset = int64(binary.BigEndian.Uint64(value))
+				f.offset = binary.BigEndian.Uint64(value)
 			}
-			f.offset = min(max(f.offset, -maxSeconds), maxSeconds)
 		}
 		options = options[min(4+(size+3)&^3, len(options)):]
 	}
@@ -174,8 +173,9 @@ func (f *iface) nanoseconds(stamp uint64) int64 {
 	}
 	hi, lo := bits.Mul64(stamp%f.perSec, 1e9)
 	fraction, _ := bits.Div64(hi, lo, f.perSec)
-	seconds := int64(min(stamp/f.perSec, 2*maxSeconds)) + f.offset
-	return min(max(seconds, 0), maxSeconds-1)*1e9 + int64(fraction)
+	// Seconds wrap as in libpcap, so a file with a wrong unit keeps its intervals.
+	seconds := uint32(stamp/f.perSec + f.offset)
+	return min(int64(seconds)*1e9+int64(fraction), maxSeconds*1e9)
 }
 
 func (n *nextGen) packet(kind uint32, body []byte, records []capture.Record) ([]capture.Record, error) {
