@@ -1,6 +1,7 @@
 package models
 
 import (
+	"math"
 	"slices"
 
 	"weir/models/onnx"
@@ -30,6 +31,12 @@ type Node struct {
 	Column    int32
 	Threshold float32
 	Left      int32
+}
+
+// Key maps a number to an integer of the same order, which is quicker to compare.
+func Key(v float32) uint32 {
+	bits := math.Float32bits(v + 0) // the sum turns -0 into 0
+	return bits ^ (uint32(int32(bits)>>31) | 1<<31)
 }
 
 // The attributes of ONNX's TreeEnsembleClassifier, and some of their values.

@@ -20,7 +20,7 @@ func threshold(attacks, others []float32, maxFPR float64) float32 {
 		passed, _ := slices.BinarySearch(others, t)
 		fn, tn := float64(missed), float64(passed)
 		tp, fp := float64(len(attacks))-fn, float64(len(others))-tn
-		return (tp*tn - fp*fn) / math.Sqrt(max(1, (tp+fp)*(tp+fn)*(tn+fp)*(tn+fn))) - price*math.Abs(float64(t)-evenOdds)
+		return (tp*tn-fp*fn)/math.Sqrt(max(1, (tp+fp)*(tp+fn)*(tn+fp)*(tn+fn))) - price*math.Abs(float64(t)-evenOdds)
 	}
 	// Further from even odds, a threshold fits the quirks of a few episodes.
 	const steps, step = 40, 0.01

@@ -1,7 +1,6 @@
 package score
 
 import (
-	"math"
 	"slices"
 
 	"weir/features/column"
@@ -58,12 +57,6 @@ func Builtin(model *models.Model) bool {
 	return true
 }
 
-// key maps a number to an integer of the same order.
-func key(v float32) uint32 {
-	bits := math.Float32bits(v + 0) // the sum turns -0 into 0
-	return bits ^ (uint32(int32(bits)>>31) | 1<<31)
-}
-
 func newForest(model *models.Forest, classes int) *forest {
 	scores, total := len(model.Base), 0
 	for _, t := range model.Trees {
@@ -86,7 +79,7 @@ func newForest(model *models.Forest, classes int) *forest {
 				f.columns = append(f.columns, n.Column)
 				slots[n.Column] = len(f.columns)
 			}
-			words[i] = uint64(n.Left)<<childShift | uint64(^key(n.Threshold))<<keyShift | uint64(slots[n.Column]-1)*block
+			words[i] = uint64(n.Left)<<childShift | uint64(^models.Key(n.Threshold))<<keyShift | uint64(slots[n.Column]-1)*block
 			depths[n.Left], depths[n.Left+1] = depths[i]+1, depths[i]+1
 		}
 		// Parsed trees are laid out breadth first, so the last node is deepest.
@@ -115,7 +108,7 @@ func (f *forest) run(inputs []*column.Vector, rows int, out []float32) error {
 			for k, base := range f.model.Base {
 				f.row[k] = float64(base) + f.sums[k*block+r]
 			}
-			Probabilities(out[(start+r)*f.classes:], f.row, f.model.Logits)
+			probabilities(out[(start+r)*f.classes:], f.row, f.model.Logits)
 		}
 	}
 	return nil
@@ -126,12 +119,12 @@ func (f *forest) load(inputs []*column.Vector, start, n int) {
 		keys, v := f.keys[slot*block:][:n], inputs[c]
 		if len(v.Floats) > 0 {
 			for r, x := range v.Floats[start:][:n] {
-				keys[r] = uint64(key(x)) << keyShift
+				keys[r] = uint64(models.Key(x)) << keyShift
 			}
 			continue
 		}
 		for r, x := range v.Ints[start:][:n] {
-			keys[r] = uint64(key(float32(x))) << keyShift
+			keys[r] = uint64(models.Key(float32(x))) << keyShift
 		}
 	}
 }

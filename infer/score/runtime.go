@@ -140,7 +140,7 @@ func (s *session) call(rows int, out []float32) error {
 		for k := range row {
 			row[k] = float64(scores[k])
 		}
-		Probabilities(out, row, s.card.Logits)
+		probabilities(out, row, s.card.Logits)
 		for _, p := range out[:classes] {
 			if !(p > -0.001 && p < 1.001) {
 				return fmt.Errorf("the model gives %v, which is no probability; if its scores are logits, import it with --graph-output logits", p)

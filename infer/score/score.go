@@ -105,9 +105,9 @@ func (s *Scorer) isBound(columns []column.Column) bool {
 // Close frees what ONNX Runtime holds for the model.
 func (s *Scorer) Close() error { return s.engine.close() }
 
-// Probabilities turns one row's scores into class probabilities. A single score
+// probabilities turns one row's scores into class probabilities. A single score
 // stands for the second of two classes. It overwrites scores.
-func Probabilities(out []float32, scores []float64, logits bool) {
+func probabilities(out []float32, scores []float64, logits bool) {
 	switch {
 	case len(scores) == 1:
 		p := scores[0]

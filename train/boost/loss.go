@@ -34,20 +34,30 @@ func (m *margin) normalize(team team) {
 			for _, scores := range m.scores {
 				total += exp(scores[r] - top)
 			}
-			m.logSums[r] = top + float32(math.Log(total))
+			m.logSums[r] = top + float32(math.Log(total)) // no score is above it
 		}
 	})
 }
 
 // probability returns a row's probability of a class.
 func (m *margin) probability(row int32, class int) float64 {
-	switch {
-	case m.logSums != nil:
-		return exp(m.scores[class][row] - m.logSums[row])
-	case class == 0:
-		return 1 / (1 + exp(m.scores[0][row]))
+	var p [1]float64
+	m.probabilities(p[:], []int32{row}, class)
+	return p[0]
+}
+
+// probabilities does the same for many rows, in loops that the processor overlaps.
+func (m *margin) probabilities(out []float64, rows []int32, class int) {
+	if m.logSums != nil {
+		for i, row := range rows {
+			out[i] = exp(m.scores[class][row] - m.logSums[row])
+		}
+		return
 	}
-	return 1 / (1 + exp(-m.scores[0][row]))
+	scores, sign := m.scores[0], float32(1-2*class)
+	for i, row := range rows {
+		out[i] = 1 / (1 + exp(sign*scores[row]))
+	}
 }
 
 // exp is right to six digits, and several times as fast as math.Exp.
@@ -69,29 +79,42 @@ func exp(x float32) float64 {
 // returns their total.
 func (b *booster) gradients(class int, salt uint64) (total sum) {
 	totals := make([]sum, b.team.parts(len(b.items)))
-	var truth [256]float64
-	truth[class] = 1
-	curve := b.hessianScale * b.curvature()
+	loss := &logLoss{labels: b.data.Labels, salt: salt}
+	for label, w := range b.data.Weights {
+		loss.classes[label].slope, loss.classes[label].curve = w*b.gradientScale, w*b.hessianScale*b.curvature()
+	}
+	loss.classes[class].truth = 1
 	b.team.ranges(len(b.items), func(part, start, end int) {
-		var s sum
-		items := b.items[start:end]
-		for i, row := range b.data.Rows[start:end] {
-			label := b.data.Labels[row]
-			p, w := b.margin.probability(row, class), b.data.Weights[label]
-			p = math.Float64frombits(min(math.Float64bits(p), math.Float64bits(1))) // rounding can pass 1
-			// Rounding at random keeps the sums of small values true.
-			noise := (uint64(row) + salt) * 0x9e3779b97f4a7c15
-			noise = (noise ^ noise>>32) * 0xd6e8feb86659fd93
-			dither := float64(int64(noise>>40)) / (1 << 24)
-			const lift = 1 << 16 // so that conversion rounds down
-			g := int64((p-truth[label])*w*b.gradientScale+dither+lift) - lift
-			h := int64(p*(1-p)*w*curve + dither)
-			items[i], s = newItem(row, int16(g), uint16(h)), s.plus(sum{g, h})
+		var ps [256]float64
+		for ; start < end; start += len(ps) {
+			rows := b.data.Rows[start:min(end, start+len(ps))]
+			b.margin.probabilities(ps[:], rows, class)
+			totals[part] = totals[part].plus(loss.derive(b.items[start:], rows, ps[:]))
 		}
-		totals[part] = s
 	})
 	for _, s := range totals {
 		total = total.plus(s)
+	}
+	return total
+}
+
+// A logLoss has what one tree's derivatives need, by a row's label.
+type logLoss struct {
+	labels  []uint8
+	classes [256]struct{ truth, slope, curve float64 }
+	salt    uint64
+}
+
+func (l *logLoss) derive(items []item, rows []int32, probabilities []float64) (total sum) {
+	for i, row := range rows {
+		p, c := probabilities[i], &l.classes[l.labels[row]]
+		// Rounding at random keeps the sums of small values true.
+		noise := (uint64(row) + l.salt) * 0x9e3779b97f4a7c15
+		noise = (noise ^ noise>>32) * 0xd6e8feb86659fd93
+		dither := float64(int64(noise>>40)) / (1 << 24)
+		const lift = 1 << 16 // so that conversion rounds down
+		g, h := int64((p-c.truth)*c.slope+dither+lift)-lift, int64(p*(1-p)*c.curve+dither)
+		items[i], total = newItem(row, int16(g), uint16(h)), total.plus(sum{g, h})
 	}
 	return total
 }

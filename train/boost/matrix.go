@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+
+	"weir/internal/hugepage"
+	"weir/models"
 )
 
 const (
@@ -72,12 +75,15 @@ type Matrix struct {
 // each column, from several goroutines, to fill in that column's values.
 func NewMatrix(labels []uint8, columns, workers int, read func(column int, values []float32) error) (*Matrix, error) {
 	const budget = 256 << 20 // bytes for the workers' buffers now, and for copies later
+	const large = 16 << 20
 	rows, stride := len(labels), (columns+width-1)/width*width
+	if rows*stride > large {
+		hugepage.Prefer(rows * stride)
+	}
 	m := &Matrix{
 		cuts: make([][]float32, columns), rows: rows, stride: stride,
 		cells: make([]byte, rows*stride), copies: make([][]byte, columns), spare: budget,
 	}
-	hugePages(m.cells)
 	picks := sample(labels)
 	var tasks errgroup.Group
 	workers = max(1, min(workers, (columns+group-1)/group, budget/(1+rows*(4+group))))
@@ -125,25 +131,32 @@ func sample(labels []uint8) (rows []int32) {
 	return rows
 }
 
-// assign finds each value's bin, by a binary search without branches.
+// assign finds each value's bin. A table by the value's top bits gets within a
+// cut or so of it, several times as fast as a binary search.
 func assign(binned [][group]byte, column int, values, cuts []float32) {
-	var keys [bins]int32
+	var keys [bins]uint32
+	var first [1 << 16]uint8
 	for i := range keys {
-		keys[i] = math.MaxInt32
+		keys[i] = math.MaxUint32
 		if i < len(cuts) {
-			keys[i] = ordered(cuts[i])
+			keys[i] = models.Key(cuts[i])
 		}
 	}
-	for r, v := range values {
-		key := int64(ordered(v))
-		skip := func(bin, by uint8) uint8 { return bin + by&uint8((int64(keys[bin+by-1])-key)>>63) }
-		binned[r][column] = skip(skip(skip(skip(skip(skip(skip(skip(0, 128), 64), 32), 16), 8), 4), 2), 1)
+	for top, bin := uint32(0), uint8(0); top < uint32(len(first)); top++ {
+		for keys[bin] < top<<16 {
+			bin++
+		}
+		first[top] = bin
 	}
-}
-
-func ordered(v float32) int32 {
-	bits := int32(math.Float32bits(v + 0)) // the sum turns -0 into 0
-	return bits ^ int32(uint32(bits>>31)>>1)
+	for r, v := range values {
+		key := models.Key(v)
+		bin := first[key>>16]
+		bin += uint8((uint64(keys[bin]) - uint64(key)) >> 63) // the likely step takes no branch
+		for keys[bin] < key {
+			bin++
+		}
+		binned[r][column] = bin
+	}
 }
 
 // column returns cells in which a row's bin is at row*stride.

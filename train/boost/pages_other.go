@@ -1,5 +1,0 @@
-//go:build !linux
-
-package boost
-
-func hugePages([]byte) {}
