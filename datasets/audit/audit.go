@@ -4,7 +4,6 @@ package audit
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"weir/datasets"
@@ -19,7 +18,8 @@ type Report struct {
 	Classes  []Class   `json:"classes"`
 	Checks   []*Check  `json:"checks"`
 	Findings []Finding `json:"findings"` // empty if the data is clean
-	overview []report.Plot
+
+	sizes, timelines []report.Plot
 }
 
 // A Class counts the rows of one label in one view.
@@ -144,7 +144,6 @@ func (r *Report) add(t *table) {
 	for _, c := range t.classes {
 		r.Classes = append(r.Classes, Class{t.view, c.label, c.rows, c.distinct, len(c.episodes)})
 	}
-	r.overview = slices.Concat(r.overview, []report.Plot{
-		t.bars("rows", 0, func(c *class) float64 { return float64(c.rows) }), t.timeline(),
-	})
+	r.sizes = append(r.sizes, t.bars("rows", 0, func(c *class) float64 { return float64(c.rows) }))
+	r.timelines = append(r.timelines, t.timeline())
 }

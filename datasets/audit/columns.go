@@ -68,7 +68,7 @@ func bestRule(own, other []float32) rule {
 			// "Not" reads worse, so it must be really better.
 			const margin = 0.002
 			run.gain += sign * gain
-			accuracy, bar := 0.5+run.gain/2, best.accuracy
+			accuracy, bar := min(0.5+run.gain/2, 1), best.accuracy
 			if outside := k == 1; outside && !best.outside {
 				bar += margin
 			} else if !outside && best.outside {

@@ -78,7 +78,11 @@ func (t *table) timeline() report.Plot {
 			return report.Number(math.Floor(math.Pow(10, y-1) + 0.5))
 		}},
 	}
-	for _, c := range t.largest(10) {
+	largest := t.largest(10)
+	for _, c := range t.classes { // by name, so that the views agree on the colours
+		if !slices.Contains(largest, c) {
+			continue
+		}
 		s := report.Series{Name: c.name()}
 		for i, n := range rows[slices.Index(t.byNumber, c)][:min(uint64(length/step), points-1)+1] {
 			y := max(0, 1+math.Log10(n))
@@ -151,7 +155,7 @@ func (r *Report) Page() *report.Page {
 	}
 	delete(labels, "")
 	page.Facts = append(page.Facts, report.Fact{Name: "Classes", Value: count(len(labels))})
-	page.Sections = []report.Section{{Title: "What the data holds", Plots: r.overview, Tables: []report.Table{classes}}}
+	page.Sections = []report.Section{{Title: "What the data holds", Plots: slices.Concat(r.sizes, r.timelines), Tables: []report.Table{classes}}}
 	for _, check := range checks {
 		s, lines := r.outcome(check.name)
 		switch s.Title = check.title; s.Status {

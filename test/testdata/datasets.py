@@ -21,7 +21,7 @@ def check_view(dataset: Path, as_csv: Path, view: str) -> None:
     table.validate(full=True)
     assert table.num_rows == about["rows"]
     assert table.column_names == [c["name"] for c in about["columns"]]
-    ducks = duckdb.sql(f"from read_parquet('{dataset / view}/**/*.parquet')").to_arrow_table()
+    ducks = duckdb.read_parquet(f"{dataset / view}/**/*.parquet").to_arrow_table()
     assert ducks.cast(table.schema).equals(table), "DuckDB and pyarrow differ"
 
     frame = pd.read_parquet(dataset / view)
