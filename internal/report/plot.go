@@ -17,9 +17,10 @@ import (
 type Plot interface{ draw() (*figure, error) }
 
 type figure struct {
-	Title string
-	SVG   template.HTML // the chart library escapes the text in it
-	Key   []keyEntry
+	Title  string
+	YTitle string        // the library would draw it off centre
+	SVG    template.HTML // the chart library escapes the text in it
+	Key    []keyEntry
 }
 
 type keyEntry struct{ Name, Color string }
@@ -113,8 +114,8 @@ type Series struct {
 }
 
 func (l Lines) draw() (*figure, error) {
-	f := &figure{Title: l.Title}
-	chart := chartdraw.Chart{Width: width, Height: height, Background: chartdraw.Style{Padding: chartdraw.NewBox(12, 24, 16, 8)}}
+	f := &figure{Title: l.Title, YTitle: l.Y.Title}
+	chart := chartdraw.Chart{Width: width, Height: height, Background: chartdraw.Style{Padding: chartdraw.NewBox(12, 12, 16, 8)}}
 	var xs, ys []float64
 	colors := 0
 	for _, s := range l.Series {
@@ -143,8 +144,7 @@ func (l Lines) draw() (*figure, error) {
 	grid := chartdraw.Style{StrokeWidth: 1, StrokeColor: charts.ParseColor("#e8ebef")}
 	chart.XAxis = chartdraw.XAxis{Name: l.X.Title, NameStyle: text, Style: text, Ticks: l.X.ticks(xs), GridMajorStyle: grid, GridMinorStyle: grid}
 	// The library draws its first axis on the right, and takes the left one's range from that one's ticks.
-	chart.YAxisSecondary = chartdraw.YAxis{Name: l.Y.Title, NameStyle: text, Style: text, Ticks: l.Y.ticks(ys), GridMajorStyle: grid, GridMinorStyle: grid}
-	chart.YAxisSecondary.NameStyle.TextRotationDegrees = 270
+	chart.YAxisSecondary = chartdraw.YAxis{Style: text, Ticks: l.Y.ticks(ys), GridMajorStyle: grid, GridMinorStyle: grid}
 	chart.YAxis = chartdraw.YAxis{Style: chartdraw.Hidden(), Ticks: chart.YAxisSecondary.Ticks}
 	var svg bytes.Buffer
 	err := chart.Render(chartdraw.SVG, &svg)
