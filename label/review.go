@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"weir/label/schedule"
 	"weir/label/truth"
 )
 
@@ -66,7 +67,12 @@ func (r *Rules) Review() (*Report, error) {
 	if refusal == "" && !v.matched && v.unmatched != "" {
 		refusal = v.unmatched + continued + r.span()
 	}
-	if refusal == "" || r.options.AllowUnmatched {
+	if refusal == "" {
+		return &v.Report, nil
+	}
+	if r.options.AllowUnmatched {
+		first, _, _ := strings.Cut(refusal, continued)
+		v.Warnings = append(slices.DeleteFunc(v.Warnings, func(w string) bool { return strings.HasPrefix(w, first) }), refusal)
 		return &v.Report, nil
 	}
 	return &v.Report, errors.New(refusal + continued + "if the labels are right as they are, pass --allow-unmatched")
@@ -74,7 +80,7 @@ func (r *Rules) Review() (*Report, error) {
 
 func (r *Rules) reviewRules(v *review) {
 	var warnings []string
-	hinted := false
+	var best *schedule.Fit
 	for n, o := range r.index.Review() {
 		rule := &r.rules[n]
 		report := RuleReport{r.meanings[n].rule, rule.Label, rule.Origin, o.Packets, o.Replies, o.Labelled, nil}
@@ -87,15 +93,9 @@ func (r *Rules) reviewRules(v *review) {
 		switch {
 		case o.Packets+o.Replies == 0:
 			warning += "matches no packet" + during(rule.Start, rule.End)
-			hint := warning
-			if o.Fit != nil {
-				hint += continued + traffic(rule, o.Fit.First, o.Fit.Last) + "; " + r.cure(o.Fit.Slip, cmp.Or(rule.Start, rule.End))
-			}
-			if o.Fit != nil && o.Fit.Convincing {
-				warning, v.misfit = hint, cmp.Or(v.misfit, hint)
-			}
-			if v.unmatched == "" || o.Fit != nil && !hinted {
-				v.unmatched, hinted = hint, o.Fit != nil
+			v.unmatched = cmp.Or(v.unmatched, warning)
+			if fit := o.Fit; fit != nil && fit.Beats(best) {
+				best, v.unmatched = fit, warning+continued+traffic(rule, fit.First, fit.Last)+"; "+r.cure(fit.Slip, cmp.Or(rule.Start, rule.End))
 			}
 		case o.Labelled == 0:
 			warning += "labels nothing: its packets go to the earlier " + strings.Join(report.Overlaps, ", ")
@@ -109,7 +109,9 @@ func (r *Rules) reviewRules(v *review) {
 	if more := len(warnings) - maxWarnings; more > 0 {
 		warnings = append(warnings[:maxWarnings], fmt.Sprintf("%d more rules label nothing or only replies; weir label check lists them", more))
 	}
-	v.Warnings = warnings
+	if v.Warnings = warnings; best != nil && best.Convincing {
+		v.misfit = v.unmatched
+	}
 }
 
 func (r *Rules) reviewImports(v *review) {

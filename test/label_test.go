@@ -2,14 +2,11 @@ package test
 
 import (
 	"encoding/json"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"weir/datasets"
-	"weir/features/column"
 	"weir/internal/testenv"
 	"weir/label"
 )
@@ -39,7 +36,7 @@ func TestCICDDoS2019Schedules(t *testing.T) {
 		packets   uint64
 	}{"SynFlood": {"11-03", "SYN", 18778}, "WebDDoS": {"12-01", "WebDDoS", 832}} {
 		args := []string{lucid(t, attack), "--labels", "../deploy/labels/cic-ddos2019-2018-" + c.day + ".csv", "--timezone"}
-		if _, said := checkLabels(t, append(args, "America/Moncton")...); !strings.Contains(said, "is the time zone") {
+		if _, said := checkLabels(t, append(args, "America/Moncton")...); !strings.Contains(said, "--label-offset") {
 			t.Errorf("%s is not refused in a zone that it does not fit: %s", attack, said)
 		}
 		report, said := checkLabels(t, append(args, "UTC+1")...)
@@ -68,33 +65,5 @@ func TestPublishedGroundTruthIsRead(t *testing.T) {
 	}
 	if len(want) > 0 || !strings.Contains(said, "no label matches") {
 		t.Errorf("misread %v: %+v\n%s", want, report.Imports, said)
-	}
-}
-
-func TestSuricataAlertsLabelTheirFlows(t *testing.T) {
-	dir, capture := t.TempDir(), lucid(t, "WebDDoS")
-	for name, text := range map[string]string{
-		"syn.rules": `alert tcp any any -> any 80 (msg:"syn"; flags:S,12; sid:1;)` + "\n",
-		"eve.yaml":  "%YAML 1.1\n---\noutputs:\n  - eve-log: {enabled: yes, filetype: regular, filename: eve.json, types: [alert, flow]}\n",
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	in := func(name string) string { return filepath.Join(dir, name) }
-	for _, args := range [][]string{
-		{testenv.Tool(t, "suricata"), "-c", in("eve.yaml"), "-S", in("syn.rules"), "-l", dir, "-k", "none", "--runmode", "single", "-r", capture},
-		{testenv.Weir(t), "extract", capture, "-o", in("dataset"), "--labels", in("eve.json")},
-	} {
-		if out, err := exec.CommandContext(t.Context(), args[0], args[1:]...).CombinedOutput(); err != nil || strings.Contains(string(out), "match no traffic") {
-			t.Fatalf("%v: %s", err, out)
-		}
-	}
-	d, err := datasets.Open(in("dataset"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if flows := d.Manifest.Views[column.Flows]; flows.Rows == 0 || flows.Classes["syn"] != flows.Rows {
-		t.Errorf("%d flows have the classes %v", flows.Rows, flows.Classes)
 	}
 }

@@ -11,8 +11,8 @@ func labelsCommand(s *bench.Setup) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "labels [FILE]",
 		Short: "Time extract with many labels beside extract with none",
-		Long: `Time extract with schedules and CIC flow files that label the input's own flows,
-chosen at random. A CIC file takes 620 bytes of disk a row.`,
+		Long: `Time extract with schedules and CIC flow files that label the input's own flows.
+A CIC file takes 620 bytes of disk a row.`,
 		Example: `  weir-bench labels
   weir-bench labels --load flood --rules 0 --rows 20000000 --runs 1`,
 		Args: cobra.MaximumNArgs(1),

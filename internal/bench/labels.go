@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"weir/capture/packet"
 	"weir/datasets"
 	"weir/features/column"
 )
@@ -41,14 +41,11 @@ type labelFile struct {
 	row          func(f labelledFlow, n int) string
 }
 
-func labelFiles(o LabelsOptions, flows int) []labelFile {
+func labelFiles(o LabelsOptions) []labelFile {
 	const schedule = "label,start,end,src,dst,protocol,src_port,dst_port\n"
 	rule := func(f labelledFlow) string { return fmt.Sprintf("x,%d,%d,", f.start.Unix(), f.end.Unix()+1) }
 	features := strings.Repeat(",1234.5", 76)
 	cic := func(f labelledFlow, n int) string {
-		if n >= flows { // rows beyond the input's flows are of other conversations
-			f.src = netip.AddrFrom4([4]byte{240, byte(n >> 16), byte(n >> 8), byte(n)})
-		}
 		return fmt.Sprintf("%d,%v,%d,%v,%d,%d,%s,%d%s,%s\n", n, f.src, f.srcPort, f.dst, f.dstPort, f.protocol,
 			f.start.Format("2006-01-02 15:04:05.000000"), f.end.Sub(f.start).Microseconds(), features, [...]string{"BENIGN", "Syn"}[n%2])
 	}
@@ -81,17 +78,13 @@ func (s *Setup) Labels(ctx context.Context, w io.Writer, o LabelsOptions) error 
 		if _, err := run(ctx, nil, extract...); err != nil {
 			return err
 		}
-		flows, err := readFlows(ctx, out)
-		if err != nil {
-			return err
-		}
 		contenders := []*contender{{name: "none", args: extract}}
-		for i, file := range labelFiles(o, len(flows)) {
+		for i, file := range labelFiles(o) {
 			if file.rows == 0 {
 				continue
 			}
 			path := filepath.Join(dir, fmt.Sprint(i, ".csv"))
-			if err := file.write(path, flows); err != nil {
+			if err := file.write(ctx, path, out); err != nil {
 				return err
 			}
 			contenders = append(contenders, &contender{
@@ -120,40 +113,41 @@ func (s *Setup) Labels(ctx context.Context, w io.Writer, o LabelsOptions) error 
 	})
 }
 
-// readFlows returns a dataset's TCP and UDP flows in a random order.
-func readFlows(ctx context.Context, dir string) (flows []labelledFlow, err error) {
-	d, err := datasets.Open(dir)
+// write labels flows from all over a dataset. Rows beyond their number are of
+// other conversations. It keeps no flows, since a child's peak memory starts at its parent's.
+func (l labelFile) write(ctx context.Context, path, dataset string) error {
+	d, err := datasets.Open(dataset)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriterSize(file, 1<<20)
+	_, _ = w.WriteString(l.header) // Flush reports it
+	var f labelledFlow
+	written, seen, every := 0, 0, max(int(d.Rows(column.Flows))/l.rows, 1)
 	names := []string{"src_ip", "dst_ip", "src_port", "dst_port", "protocol", "start_time", "end_time"}
 	err = d.Scan(ctx, column.Flows, names, func(b *column.Batch) error {
-		for i, v := 0, b.Vectors; i < b.Len; i++ {
-			if protocol := v[4].Ints[i]; protocol == 6 || protocol == 17 {
-				flows = append(flows, labelledFlow{
+		for i, v := 0, b.Vectors; i < b.Len && written < l.rows; i, seen = i+1, seen+1 {
+			if protocol := v[4].Ints[i]; seen >= written*every && (protocol == packet.TCP || protocol == packet.UDP) {
+				f = labelledFlow{
 					netip.MustParseAddr(string(v[0].Text(i))), netip.MustParseAddr(string(v[1].Text(i))), v[2].Ints[i], v[3].Ints[i], protocol,
 					time.UnixMicro(v[5].Ints[i]).UTC(), time.UnixMicro(v[6].Ints[i]),
-				})
+				}
+				_, _ = w.WriteString(l.row(f, written))
+				written++
 			}
 		}
 		return nil
 	})
-	if err == nil && len(flows) == 0 {
+	if err == nil && written == 0 {
 		err = errors.New("the input has no TCP or UDP flows to label")
 	}
-	rand.New(rand.NewPCG(1, 1)).Shuffle(len(flows), func(i, j int) { flows[i], flows[j] = flows[j], flows[i] })
-	return flows, err
-}
-
-func (l labelFile) write(path string, flows []labelledFlow) error {
-	f, err := os.Create(path)
-	if err != nil {
-		return err
+	for n := written; n < l.rows && err == nil; n++ {
+		f.src = netip.AddrFrom4([4]byte{240 | byte(n>>24), byte(n >> 16), byte(n >> 8), byte(n)})
+		_, err = w.WriteString(l.row(f, n))
 	}
-	w := bufio.NewWriterSize(f, 1<<20)
-	_, _ = w.WriteString(l.header) // Flush reports it
-	for n := range l.rows {
-		_, _ = w.WriteString(l.row(flows[n%len(flows)], n))
-	}
-	return errors.Join(w.Flush(), f.Close())
+	return errors.Join(err, w.Flush(), file.Close())
 }

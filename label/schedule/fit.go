@@ -17,17 +17,25 @@ type Fit struct {
 	// Convincing tells a wrong clock from a rule about a time that was not
 	// captured, which ordinary traffic would fit at many offsets.
 	Convincing bool
+	rank       [4]float64
+}
+
+// Beats reports whether f is the likelier explanation. Any fit beats nil.
+func (f *Fit) Beats(other *Fit) bool {
+	return other == nil || slices.Compare(f.rank[:], other.rank[:]) > 0
 }
 
 // seek returns the slip that puts the most traffic under a shape's rules and
 // some under r, or nil. Trusted says that other rules fit as they are.
 func seek(r *Rule, s *shape, bursts []burst, trusted bool) *Fit {
 	var total, covered float64
-	var free []burst // what none of the shape's rules has labelled
+	var free, taken []burst // by whether the shape's rules have labelled them
 	for _, b := range bursts {
 		in := s.covered(b, 0)
 		if total, covered = total+float64(b.packets), covered+in; in < float64(b.packets)/2 {
 			free = append(free, b)
+		} else {
+			taken = append(taken, b)
 		}
 	}
 	if len(free) == 0 {
@@ -39,10 +47,7 @@ func seek(r *Rule, s *shape, bursts []burst, trusted bool) *Fit {
 	if written.IsZero() {
 		written, seen = r.End, time.Unix(1, free[len(free)-1].last)
 	}
-	var (
-		best     *Fit
-		bestRank [4]float64
-	)
+	var best *Fit
 	for _, slip := range stamp.Slips(written, seen) {
 		moved := *r
 		moved.Shift(slip.Total())
@@ -60,21 +65,23 @@ func seek(r *Rule, s *shape, bursts []burst, trusted bool) *Fit {
 		for _, b := range bursts {
 			all += s.covered(b, slip.Total())
 		}
-		// Either the shape's rules are all off together, or this one is off
-		// alone and a burst of its own length is left over.
+		// Either the shape's rules are all off together, or this one is off alone
+		// and a burst of its own length is left over, apart from the others'.
 		together := all > total/2 && all > 2*covered && (slip.Zonal() || !trusted)
-		alone := gain > 0.8*(total-covered) && float64(last-first) >= (float64(to)-float64(from))/2
-		fit := &Fit{slip, time.Unix(0, first), time.Unix(0, last), together || alone}
-		// Shares are compared coarsely, so that a few stray packets do not favour an odd offset.
-		rank := [4]float64{0, math.Round(5 * all / total), -float64(slip.Oddity()), -math.Abs(float64(seen.Sub(written) - slip.Total()))}
-		if alone && !together {
-			rank[1] = math.Round(5 * (covered + gain) / total)
-		}
+		filled := float64(last-first) / (float64(to) - float64(from))
+		alone := gain > 0.8*(total-covered) && (filled > 0.9 || filled > 0.5 && slip.Zonal()) &&
+			!slices.ContainsFunc(taken, func(b burst) bool { return b.within(from, to) > 0 })
+		fit := &Fit{Slip: slip, First: time.Unix(0, first), Last: time.Unix(0, last), Convincing: together || alone}
 		if fit.Convincing {
-			rank[0] = 1
+			fit.rank[0] = 1
 		}
-		if best == nil || slices.Compare(rank[:], bestRank[:]) > 0 {
-			best, bestRank = fit, rank
+		if alone {
+			all = max(all, covered+gain)
+		}
+		// Shares are compared coarsely, so that a few stray packets do not favour an odd offset.
+		fit.rank[1], fit.rank[2] = math.Round(5*all/total), -float64(slip.Oddity())
+		if fit.rank[3] = -math.Abs(float64(seen.Sub(written) - slip.Total())); fit.Beats(best) {
+			best = fit
 		}
 	}
 	return best
