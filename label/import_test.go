@@ -137,6 +137,7 @@ func TestBrokenGroundTruth(t *testing.T) {
 		"id,dur,proto,sbytes,attack_cat,label\n":                              "lacks addresses",
 		`{"event_type":"dns"}`:                                                "labels no traffic",
 		gzipped(zeekHeader + strings.Repeat(good, 10000))[:400]:               "unexpected EOF",
+		strings.Repeat("label\n", 1_000_001):                                  "1000000 lines",
 		"\xd4\xc3\xb2\xa1\x02\x00\x04\x00":                                    "is not text",
 		"label,start,end\n" + strings.Repeat("x", 33<<20):                     "limit of 32 MB",
 		zeekHeader + strings.Replace(good, "4.0", strings.Repeat("9", 30), 1): "not a duration",

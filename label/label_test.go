@@ -151,6 +151,14 @@ dns,2017-07-05 14:00,2017-07-05 14:10,,198.51.100.20,udp
 	}
 }
 
+func TestUnusedExceptionIsOnlyReported(t *testing.T) {
+	rules := load(t, "s.csv", "label,src\nbenign,203.0.113.1\nsyn,\n", utc)
+	want(t, flows(rules, request("10:00:00")), "syn syn#2")
+	if report, err := rules.Review(); err != nil || len(report.Warnings) != 1 {
+		t.Errorf("error %v, warnings %q", err, report.Warnings)
+	}
+}
+
 func TestReportCountsOverlaps(t *testing.T) {
 	rules := load(t, "s.csv", "label,src,dst_port\nweb,,80\nall,192.0.2.10,\nhidden,192.0.2.0/24,80\nswapped,203.0.113.1,\n", utc)
 	tagged(rules, request("10:00:00"), reply("10:00:01"), sent("10:00:02", packet.UDP, client, "198.51.100.20:53"),

@@ -47,7 +47,7 @@ const maxWarnings = 10
 // A review gathers findings.
 type review struct {
 	Report
-	matched   bool   // something matched that is not a catch-all
+	matched   bool   // something matched that is not a mere fallback
 	misfit    string // the first sign of a wrong clock
 	unmatched string // the best account of why nothing matches
 }
@@ -88,7 +88,7 @@ func (r *Rules) reviewRules(v *review) {
 			report.Overlaps = append(report.Overlaps, r.meanings[other].rule)
 		}
 		v.Rules = append(v.Rules, report)
-		v.matched = v.matched || o.Packets+o.Replies > 0 && !catchAll(rule)
+		v.matched = v.matched || o.Packets+o.Replies > 0 && (!catchAll(rule) || IsAttack(rule.Label))
 		warning := fmt.Sprintf("%s: rule %q ", rule.Origin, cmp.Or(rule.Name, rule.Label))
 		switch {
 		case o.Packets+o.Replies == 0:

@@ -1,12 +1,15 @@
 package schedule
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"weir/label/stamp"
 )
+
+const maxLines = 1_000_000
 
 var (
 	newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
@@ -17,6 +20,9 @@ var (
 // Parse reads a schedule in YAML, JSON or CSV. Errors start with file and line.
 func Parse(file, text string, times stamp.Parser) ([]Rule, error) {
 	text = newlines.Replace(text)
+	if strings.Count(text, "\n") > maxLines {
+		return nil, fmt.Errorf("%s has more than a schedule's limit of %d lines", file, maxLines)
+	}
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		if strings.HasPrefix(line, "```") { // pasted from Markdown
