@@ -145,7 +145,7 @@ func (d *draft) fill(r *Rule, times stamp.Parser) error {
 // tidy drops what cannot be seen, so that labels which look the same are one class.
 func tidy(text string) string {
 	return norm.NFC.String(strings.Join(strings.Fields(strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) || unicode.IsSpace(r) {
+		if unicode.IsGraphic(r) || unicode.IsSpace(r) || unicode.Is(unicode.Join_Control, r) {
 			return r
 		}
 		return -1
