@@ -131,7 +131,7 @@ func (l *loader) read(path string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close()
 	l.sum = sha256.New()
 	before := l.done
 	text, err := decode(io.TeeReader(file, l))
