@@ -49,6 +49,7 @@ func newRoot() *cobra.Command {
 		// One a line, by name.
 		brokerCommand,
 		datasetCommand,
+		demoCommand,
 		detectCommand,
 		evaluateCommand,
 		labelCommand,

@@ -13,7 +13,8 @@ import (
 // required is set by .ci/run, which installs everything.
 const required = "WEIR_TEST_REQUIRE_ALL"
 
-func missing(t testing.TB, what string) {
+// Missing ends a test for want of something.
+func Missing(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv(required) != "" {
 		t.Fatal(what)
@@ -26,7 +27,7 @@ func Var(t testing.TB, name string) string {
 	t.Helper()
 	value := os.Getenv(name)
 	if value == "" {
-		missing(t, name+" is not set")
+		Missing(t, name+" is not set")
 	}
 	return value
 }
@@ -48,7 +49,7 @@ func Tool(t testing.TB, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
-		missing(t, name+" is not installed")
+		Missing(t, name+" is not installed")
 	}
 	return path
 }

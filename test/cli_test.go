@@ -1,0 +1,170 @@
+package test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"weir/datasets"
+	"weir/features/column"
+	"weir/internal/broker"
+	"weir/internal/kafka"
+	"weir/internal/testenv"
+)
+
+func TestScripts(t *testing.T) {
+	bin := filepath.Dir(testenv.Weir(t))
+	testscript.Run(t, testscript.Params{Dir: "testdata/script", Setup: func(env *testscript.Env) error {
+		env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
+		return nil
+	}})
+}
+
+// alerts returns the alerts among lines of JSON.
+func alerts(lines string) (all []map[string]any) {
+	for line := range strings.Lines(lines) {
+		var a map[string]any
+		if json.Unmarshal([]byte(line), &a) == nil && a["event"] != nil {
+			all = append(all, a)
+		}
+	}
+	return all
+}
+
+// victims lists the targets of DDoS alerts, once each.
+func victims(alerts []map[string]any) (targets []string) {
+	for _, a := range alerts {
+		if a["verdict"] == "ddos" {
+			targets = append(targets, a["target"].(string))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(targets)))
+}
+
+func TestTheDemoNamesTheVictimsOfItsUnseenTraffic(t *testing.T) {
+	w := workshop{t, t.TempDir()}
+	out := w.weir("demo", "--keep", "tour", "--json")
+	labels, err := os.ReadFile(w.path("tour/unseen.labels.csv"))
+	w.must(err)
+	got := victims(alerts(out))
+	if len(got) < 3 || !strings.Contains(out, "$ weir train dataset -o model.onnx") {
+		t.Fatalf("victims %v in:\n%s", got, out)
+	}
+	for _, victim := range got {
+		at := slices.IndexFunc(bytes.Split(labels, []byte("\n")), func(rule []byte) bool {
+			return bytes.Contains(rule, []byte(victim)) && !bytes.Contains(rule, []byte("flash_crowd"))
+		})
+		if at < 0 {
+			t.Errorf("%s was not attacked:\n%s", victim, labels)
+		}
+	}
+}
+
+var synFloods = map[string]string{
+	"stopddos/pkt.TCP.synflood.spoofed.pcap": "10.10.10.10", "lucid/CIC-DDoS-2019-SynFlood.pcap": "192.168.50.4", "ddosgrid/synflood.pcap": "10.0.1.12",
+}
+
+func public(w workshop, name string) string {
+	path, err := filepath.Abs(filepath.Join(testenv.Captures(w), name))
+	w.must(err)
+	return path
+}
+
+func TestSYNFloodsGiveTheSameIncidentsFromFilesAndOnKafka(t *testing.T) {
+	w := workshop{t, t.TempDir()}
+	b, err := broker.Start(broker.Options{})
+	w.must(err)
+	defer b.Close()
+	for name, victim := range synFloods {
+		path := public(w, "attack/"+name)
+		want := alerts(w.weir("detect", path))
+		if got := victims(want); !slices.Equal(got, []string{victim}) {
+			t.Errorf("%s names %v", name, got)
+		}
+		w.weir("replay", path, "--to", b.Location("packets-"+victim))
+		w.weir("detect", b.Location("packets-"+victim), "--until-end", "--sink", b.Location("alerts-"+victim))
+		at, err := kafka.Parse(b.Location("alerts-" + victim))
+		w.must(err)
+		var got []map[string]any
+		w.must(kafka.Read(t.Context(), at, false, func(message []byte) error {
+			got = append(got, alerts(string(message))...)
+			return nil
+		}))
+		if d := cmp.Diff(want, got); d != "" {
+			t.Errorf("%s: %s", name, d)
+		}
+	}
+}
+
+func TestAModelFromAFewPublicCapturesNamesTheirVictim(t *testing.T) {
+	for _, view := range []string{"windows", "flows"} {
+		w := workshop{t, t.TempDir()}
+		w.must(os.WriteFile(w.path("schedule.csv"), []byte("label,dst\nflood,10.10.10.10\n"), 0o600))
+		attacks := []string{public(w, "attack/stopddos/pkt.TCP.synflood.spoofed.pcap"), public(w, "attack/stopddos/amp.UDP.isakmp.pcap")}
+		benign := []string{public(w, "benign/pcapplusplus/example.pcap"), public(w, "benign/zeek/bro.org.pcap")}
+		w.weir(slices.Concat([]string{"extract", "-o", "d", "--labels", "schedule.csv"}, attacks, benign)...)
+		w.weir("train", "d", "-o", "m.onnx", "--view", view)
+		for _, attack := range attacks {
+			if got := victims(alerts(w.weir("detect", attack, benign[0], benign[1], "--model", "m.onnx"))); !slices.Equal(got, []string{"10.10.10.10"}) {
+				t.Errorf("%s, %s: %v", view, attack, got)
+			}
+		}
+	}
+}
+
+func TestHeadingsAreExactlyThoseOfCICDDoS2019(t *testing.T) {
+	w := newWorkshop(t, "--packets", "1000")
+	w.weir("extract", "t.pcap", "-o", "d", "--headings", "cic-ddos2019")
+	var first [2]string
+	for i, path := range []string{public(w, "labels/cic-ddos2019/Portmap.sample.csv"), w.path("d/flows/flows.csv")} {
+		text, err := os.ReadFile(path)
+		w.must(err)
+		first[i], _, _ = strings.Cut(strings.ReplaceAll(string(text), "\r", ""), "\n")
+	}
+	if first[0] != first[1] {
+		t.Errorf("got  %s\nwant %s", first[1], first[0])
+	}
+}
+
+func TestCtrlCFinishesTheDataset(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("no signals")
+	}
+	w := newWorkshop(t, "--packets", "100000")
+	capture, err := os.ReadFile(w.path("t.pcap"))
+	w.must(err)
+	cmd := exec.Command(testenv.Weir(t), "extract", "-", "-o", w.path("d"))
+	stdin, err := cmd.StdinPipe()
+	w.must(errors.Join(err, cmd.Start()))
+	_, err = stdin.Write(capture) // more than a pipe holds, so weir is reading by now
+	w.must(errors.Join(err, cmd.Process.Signal(os.Interrupt), cmd.Wait()))
+	d, err := datasets.Open(w.path("d"))
+	w.must(err)
+	if m := d.Manifest; !m.Interrupted || m.Packets.Used == 0 || w.sum("d", "fwd_packets", "bwd_packets") != m.Packets.Used || d.Rows(column.Windows) == 0 {
+		t.Errorf("%+v", m)
+	}
+}
+
+func TestAFullDiskGivesOneLineAndLeavesNothing(t *testing.T) {
+	unshare, w := testenv.Tool(t, "unshare"), newWorkshop(t)
+	if _, err := w.try(unshare, "-rm", "true"); err != nil {
+		testenv.Missing(t, err.Error())
+	}
+	w.extract("d", "--view", "windows")
+	for _, command := range []string{"extract t.pcap -o small/d", "simulate -o small/t.pcap", "train d -o small/m.onnx", "replay t.pcap --to small/t.pcap", "detect t.pcap >/dev/full"} {
+		out, err := w.try(unshare, "-rm", "sh", "-c", `mkdir -p small && mount -t tmpfs -o size=4k tmpfs small && ! "$0" `+command+` && ls -A small`, testenv.Weir(t))
+		if err != nil || strings.Count(out, "\n") != 1 || !strings.Contains(out, "no space left on device") {
+			t.Errorf("%s: %q, error %v", command, out, err)
+		}
+	}
+}
