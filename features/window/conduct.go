@@ -102,6 +102,7 @@ func (b *builder) conduct() {
 	b.inSecond("same_size", "packets", "Payloads, one a connection and step, that were as long as the one before", SameSize)
 	b.count("connections_step", "connections", "Connections with a packet in the step", func(r *Row) uint64 { return r.Now[Connections] })
 	b.count("sources_step", "sources", "Sources with a packet in the step", func(r *Row) uint64 { return r.Now[Sources] })
+	b.count("hosts_step", "hosts", "For a prefix, its hosts with a packet in the step", func(r *Row) uint64 { return r.Now[Hosts] })
 	b.real("opening_share_step", "ratio", "Share of the step's packets that began a connection", func(r *Row) float32 { return ratio(r.Now[Unanswered], r.Now[Packets]) })
 	b.count("stalled_10s", "connections", "Times in 10 s that a connection, after a pause and no new data, pushed a few bytes or offered no window",
 		func(r *Row) uint64 { return r.Long[Stalled] })

@@ -1,6 +1,7 @@
 package accuracy
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 // A Case is a capture, and the one target that must be named in it, if any.
 type Case struct {
 	Group, Name string
-	Victim      netip.Addr
+	Victim      netip.Prefix
 	Trace       func() Trace
 }
 
@@ -26,6 +27,9 @@ const (
 	Benign       = "benign, as they are"
 	OneDirection = "benign, one direction removed"
 	Faster       = "benign, 20 times faster"
+	AttackTools  = "attack tools, both directions and inbound"
+	LoadTools    = "honest tools, both directions and inbound"
+	Answers      = "the server's answers to those tools, alone"
 )
 
 // PublicCases reads the captures that dir's MANIFEST.tsv lists under attack/
@@ -61,15 +65,42 @@ func PublicCases(ctx context.Context, dir string, stride int) ([]Case, error) {
 			cases = append(append(cases, c), variants(name, trace, !strings.Contains(remarks, "LOAD TEST"))...)
 			continue
 		}
-		if c.Victim, err = netip.ParseAddr(row[slices.Index(rows[0], "victim")]); err != nil {
+		victim, err := netip.ParseAddr(row[slices.Index(rows[0], "victim")])
+		if err != nil {
 			return nil, fmt.Errorf("%s: the victim of %s: %w", manifest, name, err)
 		}
+		c.Victim = netip.PrefixFrom(victim, victim.BitLen())
 		if c.Group = Attacks; strings.Contains(remarks, "WEAK") {
 			c.Group = WeakAttacks
 		}
 		cases = append(cases, c)
 	}
 	return append(cases, mixtures(cases, stride)...), nil
+}
+
+// RecordedCases reads what test/record-tools.sh wrote, and gives each recording with both directions and with either.
+func RecordedCases(ctx context.Context, dir string) ([]Case, error) {
+	server := netip.MustParsePrefix("198.51.100.20/32")
+	paths, err := filepath.Glob(filepath.Join(dir, "*", "*.pcap"))
+	if len(paths) == 0 {
+		return nil, cmp.Or(err, fmt.Errorf("%s holds no recordings", dir))
+	}
+	var cases []Case
+	for _, path := range paths {
+		t, err := Load(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		name, group, victim := filepath.Base(path), LoadTools, netip.Prefix{}
+		if filepath.Base(filepath.Dir(path)) == "attack" {
+			group, victim = AttackTools, server
+		}
+		cases = append(cases,
+			Case{group, name, victim, func() Trace { return t }},
+			Case{group, name + ", inbound", victim, func() Trace { return t.OneWay(server.Addr(), true) }},
+			Case{Answers, name + ", outbound", netip.Prefix{}, func() Trace { return t.OneWay(server.Addr(), false) }})
+	}
+	return cases, nil
 }
 
 func variants(name string, t Trace, speedUp bool) []Case {
@@ -94,12 +125,12 @@ func mixtures(cases []Case, stride int) (mixed []Case) {
 		}
 		to, at := benign.Trace().Busiest(true)
 		for _, attack := range cases {
-			if attack.Group != Attacks || !attack.Victim.Is4() || !to.IsValid() {
+			if attack.Group != Attacks || !attack.Victim.Addr().Is4() || !to.IsValid() {
 				continue
 			}
 			if turn++; turn%stride == 0 {
-				mixed = append(mixed, Case{MixedAttacks, attack.Name + " in " + benign.Name, to, func() Trace {
-					return attack.Trace().Into(benign.Trace(), attack.Victim, to, at)
+				mixed = append(mixed, Case{MixedAttacks, attack.Name + " in " + benign.Name, netip.PrefixFrom(to, 32), func() Trace {
+					return attack.Trace().Into(benign.Trace(), attack.Victim.Addr(), to, at)
 				}})
 			}
 		}

@@ -33,7 +33,7 @@ func amplifications() []vector {
 
 func (s amplifier) arm(a *attack) shot {
 	port := pick(a.dice, s.ports...)
-	srcPort := func() uint16 { return port }
+	srcPort := constant(port)
 	dstPort := a.ports(0.5, 80, 443, 22, 53)
 	if port == 0 {
 		srcPort = a.port

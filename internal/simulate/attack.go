@@ -45,7 +45,7 @@ type attack struct {
 
 // launch starts an attack of one vector or, mixed, of several.
 func (w *world) launch(p plan, mix ...*vector) {
-	episode := Episode{Label: mix[0].name, Connects: mix[0].connects, Sources: attackers.facing(p.victim.addr), Target: single(p.victim.addr)}
+	episode := Episode{Label: mix[0].name, Connects: mix[0].connects, Ramps: p.ramp > 0, Sources: attackers.facing(p.victim.addr), Target: single(p.victim.addr)}
 	if len(mix) > 1 {
 		episode.Label = mixture
 	}
@@ -61,6 +61,9 @@ func (w *world) launch(p plan, mix ...*vector) {
 			a.fire(shot)
 		}
 		episode.Rate += a.rate
+		if len(mix) == 1 {
+			p.span = a.span
+		}
 		shape = append(shape, cmp.Or(v.shape, a.origin.String()))
 	}
 	if p.spread {
@@ -131,7 +134,7 @@ func (a *attack) sources() func() *host {
 // targets returns a draw of the next packet's receiver.
 func (a *attack) targets() func() *host {
 	if !a.spread {
-		return func() *host { return a.victim }
+		return constant(a.victim)
 	}
 	target, hosts, inTurn := *a.victim, pick(a.dice, 256, 256, a.count(40, 256)), a.chance(0.5)
 	return func() *host {
@@ -156,7 +159,7 @@ func (a *attack) ports(fixed float64, usual ...uint16) func() uint16 {
 	port := pick(a.dice, append(usual, a.port())...)
 	switch {
 	case a.chance(fixed):
-		return func() uint16 { return port }
+		return constant(port)
 	case a.chance(0.4):
 		return func() uint16 { return port + uint16(a.shots) }
 	case a.chance(0.5):
@@ -169,7 +172,7 @@ func (a *attack) ports(fixed float64, usual ...uint16) func() uint16 {
 func (a *attack) sizes(usual ...int) func() int {
 	size := pick(a.dice, usual...)
 	if a.chance(0.75) {
-		return func() int { return size }
+		return constant(size)
 	}
 	least := a.IntN(size + 1)
 	return func() int { return a.count(least, size) }

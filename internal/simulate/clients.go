@@ -54,11 +54,12 @@ type site struct {
 	request int     // bytes of a small request
 	objects int     // most requests on a connection
 	loss    float64
+	alike   bool // all visitors run one app, and ask for one thing
 }
 
 func (w *world) newSite() site {
 	s := site{port: pick[uint16](w.dice, 443, 443, 443, 80, 80, 8080), object: w.scale(150, 8000), request: w.size(60, 600), objects: w.size(1, 12), loss: w.loss}
-	if s.port == 443 && w.chance(0.4) {
+	if s.alike = w.plain || w.chance(0.1); s.port == 443 && w.chance(0.4) {
 		s.quic = w.Float64()
 	}
 	return s
@@ -72,7 +73,16 @@ func (w *world) fetch(t float64, from, to *host, s *site) {
 	}
 	f := w.connection(t, protocol, from, to, s.port)
 	f.loss = s.loss
-	f.open()
+	if f.open(); s.alike {
+		if s.port == 443 && protocol == packet.TCP && !w.plain {
+			f.secure(517, 4000)
+		}
+		for range 1 + s.objects/4 {
+			f.ask(s.request, int(s.object))
+		}
+		f.close(s.request % 2)
+		return
+	}
 	if s.port == 443 && protocol == packet.TCP {
 		f.secure(w.hello(), pick(w.dice, 250, w.count(2800, 6000)))
 	}
@@ -163,9 +173,9 @@ func viewer(w *world, h *host) {
 // chatter is small requests on a few lasting connections: a shell, a remote
 // desktop, a file share, a database, a trading feed or a controller that polls.
 func chatter(w *world, h *host) {
-	port := pick(w.dice, 22, 3389, 5900, 445, 3306, 5432, 6379, 502, 1883, 21, 443, w.port(), w.port())
+	port := pick(w.dice, 22, 3389, 5900, 445, 3306, 5432, 6379, 502, 1883, 21, 443, 80, w.port(), w.port())
 	rate, conns := w.scale(10, 8000), pick(w.dice, 1, 1, 2, 4, w.size(1, 60))
-	if port == 443 {
+	if port == 443 || port == 80 {
 		conns = min(conns, 4)
 	}
 	s, other := w.stint(3*rate), w.partner(h)
@@ -274,6 +284,25 @@ func monitor(w *world, h *host) {
 			return period
 		})
 	}
+}
+
+// poller has long dialogues with one UDP service, of a kind that also amplifies:
+// a walk of SNMP, a TFTP transfer, a cache or a building's controller.
+func poller(w *world, h *host) {
+	service := pick(w.dice, amplifiers[1:]...)
+	port, rate, fresh := max(pick(w.dice, service.ports...), 69), w.scale(10, 2000), w.chance(0.3)
+	if fresh {
+		rate = min(rate, 100)
+	}
+	request, reply, variety := w.size(4, 150), w.size(20, 1400), pick(w.dice, 1, 20, 300)
+	f := w.dial(0, packet.UDP, h, w.partner(h), port)
+	f.every(w.stint(4*rate), func() float64 {
+		if fresh {
+			f.ends[client].port = w.nextPort(h)
+		}
+		f.exchange(request+w.IntN(variety), reply+w.IntN(variety))
+		return w.wait(rate)
+	})
 }
 
 // pinged answers somebody who measures delay and loss.

@@ -10,9 +10,16 @@ const SlowExhaustion = "slow_exhaustion"
 func (a *attack) dialer(port uint16, most int) func(t float64) *flow {
 	a.bots = a.bots[:min(len(a.bots), max(most, 1))]
 	source, strain := a.sources(), pick(a.dice, a.loss, a.loss, a.scale(0.01, 0.2))
+	opened := a.IntN(30_000)
+	ackEvery, mss := a.count(1, 2), pick(a.dice, 1448, 1448, 30_000)
 	return func(t float64) *flow {
-		f := a.connection(t, packet.TCP, source(), a.victim, port)
-		f.loss = strain
+		from := *source()
+		f := a.connection(t, packet.TCP, &from, a.victim, port)
+		f.ends[client].port = 1024 + uint16(opened%64000)
+		opened++
+		if f.loss = strain; a.origin == one { // one machine treats all its connections alike
+			f.ackEvery, f.mss = ackEvery, mss
+		}
 		return f
 	}
 }
@@ -21,7 +28,7 @@ func (a *attack) webPort() uint16 {
 	if a.sites[a.victim] != nil {
 		return a.victim.service
 	}
-	return pick[uint16](a.dice, 80, 80, 80, 443, 8080, 8000)
+	return pick[uint16](a.dice, 80, 80, 80, 443, 443, 8080, 8000)
 }
 
 // httpFlood repeats a request, on a new connection each time or on lasting ones.
@@ -31,7 +38,10 @@ func httpFlood(a *attack) shot {
 	request := func(f *flow) { f.ask(base+a.IntN(variety), response) }
 	if a.chance(0.3) {
 		a.rate = max(a.rate, 2000)
-		conns := a.size(30, 500)
+		conns := a.size(10, 500)
+		if conns < 30 {
+			a.rate = max(a.rate, 15_000)
+		}
 		response = min(response, 4000)
 		dial := a.dialer(port, conns/25)
 		for range conns {
@@ -46,10 +56,11 @@ func httpFlood(a *attack) shot {
 		return nil
 	}
 	dial, closer := a.dialer(port, int(a.rate/200)), a.IntN(2)
+	hello, certificate := a.hello(), a.count(1000, 4000)
 	return func(t float64) int {
 		f := dial(t)
 		if f.open(); port == 443 {
-			f.secure(517, 3000)
+			f.secure(hello, certificate)
 		}
 		request(f)
 		f.close(closer)
@@ -91,11 +102,15 @@ func connectionFlood(a *attack) shot {
 func slowExhaustion(a *attack) shot {
 	conns := a.size(140, 1500)
 	period := min(a.scale(1, 15), float64(conns)/20)
+	if a.chance(0.4) { // as quiet as can be
+		conns = a.count(140, 300)
+		period = min(15, float64(conns)/a.between(10, 30))
+	}
 	a.rate = float64(conns) / period
 	port, reads := a.webPort(), a.chance(0.25)
 	most := conns / 25
 	if port != 443 && a.origin == botnet { // over TLS, a silent heartbeat from each of many hosts is honest
-		most = 4000
+		a.origin, most = pick(a.dice, botnet, forged), 4000 // forged stands for a host for each
 	}
 	dial, opening := a.dialer(port, most), min(float64(conns)/a.scale(50, 2000), (a.to-a.from)/4)
 	first, drip, variety := a.size(20, 400), a.size(1, 40), pick(a.dice, 1, 4, 30)

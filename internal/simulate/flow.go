@@ -40,6 +40,7 @@ func (w *world) flow(t float64, protocol uint8, from *host, fromPort uint16, to 
 	if protocol == packet.ICMP && !to.addr.Is4() {
 		protocol = packet.ICMPv6
 	}
+	from, to = w.member(from), w.member(to)
 	r, s := w.Uint64(), w.Uint64()
 	return flow{
 		w: w, t: t, protocol: protocol, id: uint16(s), hidden: w.hidden(from, to),

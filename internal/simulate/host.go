@@ -30,6 +30,7 @@ type host struct {
 	local    bool
 	hostile  bool
 	lastPort uint16
+	pool     int     // if not 0, it stands for so many addresses of its subnet: subscribers, or a farm of servers
 	load     float64 // about how many packets a second it gets in peacetime
 	service  uint16  // the TCP port that it serves, if any
 }
@@ -65,6 +66,9 @@ func (d dice) address(p netip.Prefix) packet.Addr {
 // newHost makes a host that is the given number of routers and seconds from the tap.
 func (w *world) newHost(addr packet.Addr, hops int, delay float64) *host {
 	h := &host{stack: pick(w.dice, stacks...), addr: addr, delay: delay, lastPort: w.port()}
+	if w.plain {
+		h.stack = stack{ttl: 64, synWindow: 65535, countsUp: true}
+	}
 	h.ttl -= uint8(hops)
 	return h
 }
@@ -99,6 +103,16 @@ func (w *world) population(r realm, h *host, n int) func() *host {
 		}
 		return known[i]
 	}
+}
+
+// member returns the host itself, or one of its pool.
+func (w *world) member(h *host) *host {
+	if h.pool == 0 {
+		return h
+	}
+	m := *h
+	m.addr.Lo = m.addr.Lo&^0xff | uint64(pick(w.dice, w.rank(h.pool), w.IntN(h.pool)))
+	return &m
 }
 
 // nextPort returns the port of the host's next outgoing conversation.

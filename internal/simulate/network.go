@@ -10,11 +10,13 @@ import (
 type world struct {
 	dice
 	agenda
-	tap      tap
-	reach    float64 // usual seconds from the tap to a remote host
-	loss     float64
-	ipv6     float64 // share of subnets
-	haste    float64 // the capture runs this many times faster than life
+	tap   tap
+	reach float64 // usual seconds from the tap to a remote host
+	loss  float64
+	ipv6  float64 // share of subnets
+	haste float64 // the capture runs this many times faster than life
+	// plain says that all hosts and requests are alike, as a traffic generator's or a fleet of devices' are.
+	plain    bool
 	subnets  uint64
 	sites    map[*host]*site
 	vectors  []*vector // those that the user chose
@@ -62,7 +64,10 @@ func (w *world) populate(n int, roles []role) {
 			if i == 0 && w.chance(0.3) {
 				w.radiation(h)
 			}
-			if pick(w.dice, roles...)(w, h); w.chance(0.25) {
+			if i == 0 && w.chance(0.2) {
+				h.pool = w.size(8, 250)
+				pick(w.dice, hub, hub, busyServer, gateway, crawler, relay, holder, nameServer, tunnel, peer)(w, h)
+			} else if pick(w.dice, roles...)(w, h); w.chance(0.25) {
 				pick(w.dice, roles...)(w, h)
 			}
 			n--
@@ -72,9 +77,9 @@ func (w *world) populate(n int, roles []role) {
 
 var (
 	homeRoles    = []role{browser, browser, browser, browser, viewer, caller, caller, transfer, chatter, peer, multicaster}
-	campusRoles  = append([]role{gateway, tunnel, tunnel, feed, feed, collector, monitor, resolver, webServer, transfer, chatter, crawler, tested, pinged, hub}, homeRoles...)
+	campusRoles  = append([]role{gateway, tunnel, tunnel, feed, feed, collector, monitor, resolver, webServer, transfer, chatter, crawler, tested, pinged, poller, hub}, homeRoles...)
 	hostingRoles = []role{
-		webServer, webServer, webServer, busyServer, hub, hub, backend, backend, holder, holder, holder, relay, relay, tunnel,
+		webServer, webServer, webServer, busyServer, hub, hub, overlay, backend, backend, holder, holder, holder, relay, relay, tunnel,
 		transfer, chatter, crawler, feed, collector, timeServer, nameServer, outage, tested, peer,
 	}
 	dnsRoles = []role{nameServer, nameServer, resolver, resolver, timeServer, tested, monitor}
@@ -102,11 +107,11 @@ func network(roles []role, hosts, attacks int) func(*world) {
 // anyVector gives the many amplifiers together the weight of four other vectors.
 func (w *world) anyVector() *vector {
 	plain := len(vectors) - len(amplifiers)
-	switch i := w.IntN(plain + 7); {
+	switch i := w.IntN(plain + 9); {
 	case i < plain:
 		return &vectors[i]
-	case i < plain+3:
-		return named(pick(w.dice, "syn_flood", "udp_flood", SlowExhaustion))
+	case i < plain+5:
+		return named(pick(w.dice, "syn_flood", "udp_flood", "udp_flood", "http_flood", SlowExhaustion))
 	}
 	return &vectors[plain+pick(w.dice, 0, len(amplifiers)-1, w.IntN(len(amplifiers)), w.IntN(len(amplifiers)))]
 }
@@ -144,7 +149,7 @@ func (w *world) assault(roles []role, v *vector) {
 	}
 	length := min(max(budget/2/p.rate, 0.4), w.scale(2, 20))
 	if v.connects {
-		length = max(length, 1.5)
+		length = max(length, 2.2)
 	}
 	switch shape := w.Float64(); {
 	case v.name == SlowExhaustion:
@@ -156,7 +161,7 @@ func (w *world) assault(roles []role, v *vector) {
 		p.rate, length = max(p.rate, 3*v.least), 2*length
 	}
 	length = min(length, 0.7*w.end)
-	if p.from = w.between(0, w.end-length); w.chance(0.2) {
+	if p.from = w.between(0, w.end-length); w.chance(0.2) || v.name == SlowExhaustion && w.chance(0.3) {
 		p.from, p.ramp = -0.05, 0
 	}
 	p.to = p.from + length
@@ -185,6 +190,9 @@ func (w *world) surge() {
 // anyNetwork is one of the others, behind any tap.
 func anyNetwork(w *world) {
 	w.tap = w.randomTap(w.tap.sees)
+	if w.plain = w.chance(0.15); w.plain {
+		w.loss, w.tap = 0, tap{sees: w.tap.sees}
+	}
 	if w.vectors == nil && w.chance(0.15) {
 		w.haste, w.tap.dataOnly = w.scale(2, 25), w.chance(0.15)
 		network(append([]role{lightServer}, homeRoles...), 12, 0)(w)

@@ -7,6 +7,9 @@ import "weir/capture/packet"
 func (w *world) visitors(r realm, h *host, at *site, s span, rate float64, level func(t float64) float64) {
 	regulars, returning := w.population(r, h, w.size(20, 2000)), w.between(0, 0.4)
 	parallel := w.size(1, 6)
+	if at.alike {
+		returning, parallel = min(returning, 10/rate), 1
+	}
 	w.arrivals(s, rate*2/float64(1+parallel), func(t float64) {
 		if !w.chance(level(t)) {
 			return
@@ -116,6 +119,7 @@ func backend(w *world, h *host) {
 	if w.chance(0.6) {
 		s.port, rate = pick(w.dice, 3306, 5432, 6379, 11211, 25, 389, 9000, w.port()), w.scale(5, 600)
 	}
+	s.alike = s.alike && rate > 40
 	s.quic, s.object = 0, min(s.object, 2000)
 	proxies := make([]*host, w.size(1, 6))
 	for i := range proxies {
@@ -173,9 +177,14 @@ func holder(w *world, h *host) {
 func (w *world) askers(r realm, h *host, s span, rate float64, resolvers int, level func(float64) float64) {
 	known, strangers := w.population(r, h, resolvers), pick(w.dice, 0, w.Float64(), w.Float64(), 1)
 	large, overTCP := pick(w.dice, 0, 0.02, 0.3), pick(w.dice, 0, 0.01, 0.04)
-	if resolvers < 100 {
+	alike := w.plain && rate < 2500 && r == peers
+	if alike {
+		known = w.population(r, h, min(resolvers, 500))
+	}
+	if resolvers < 100 || alike {
 		strangers = 0
 	}
+	same := w.question()
 	w.arrivals(s, rate, func(t float64) {
 		if !w.chance(level(t)) {
 			return
@@ -183,6 +192,10 @@ func (w *world) askers(r realm, h *host, s span, rate float64, resolvers int, le
 		from := known()
 		if w.chance(strangers) {
 			from = w.remote(r, h)
+		}
+		if alike {
+			w.dial(t, packet.UDP, from, h, 53).lookup(same, 0, 60)
+			return
 		}
 		w.query(t, from, h, large, overTCP)
 	})

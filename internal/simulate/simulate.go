@@ -94,6 +94,7 @@ type Episode struct {
 	Shape    string       `json:"shape,omitempty"`
 	Rate     float64      `json:"rate,omitempty"` // an attack's intended packets a second
 	Connects bool         `json:"-"`              // the attack talks to a real service
+	Ramps    bool         `json:"-"`              // its rate rises slowly
 	Start    time.Time    `json:"start"`
 	End      time.Time    `json:"end"`
 	Sources  netip.Prefix `json:"sources"`
@@ -106,6 +107,11 @@ func (e *Episode) Name() string {
 		return e.Target.Addr().String()
 	}
 	return e.Target.String()
+}
+
+// Touches reports whether a target's row at some time may hold the episode's packets. Rows look back 10 s.
+func (e *Episode) Touches(target netip.Prefix, at time.Time) bool {
+	return e.Target.Overlaps(target) && at.After(e.Start) && at.Before(e.End.Add(11*time.Second))
 }
 
 // A Summary says what a simulation wrote.

@@ -114,6 +114,20 @@ func tunnel(w *world, h *host) {
 	}
 }
 
+// overlay is one end of a VXLAN-like tunnel, where each inner flow takes a source port of its own in each direction.
+func overlay(w *world, h *host) {
+	ends, rate := w.population(peers, h, w.size(1, 10)), w.scale(3, 200)
+	w.arrivals(w.stint(30*rate), rate, func(t float64) {
+		other := ends()
+		flows := [2]*flow{w.dial(t, packet.UDP, other, h, 8472), w.dial(t, packet.UDP, h, other, 8472)}
+		for range int(w.tail(6, 2000)) {
+			f := flows[w.IntN(2)]
+			f.t, t = t, t+w.scale(1e-4, 0.1)
+			f.say(client, pick(w.dice, 74, 74, 1422, w.size(80, 1422)))
+		}
+	})
+}
+
 // feed receives one UDP stream that it never answers: video, a test, or sensor data.
 func feed(w *world, h *host) {
 	rate := w.scale(30, 100_000)
@@ -126,7 +140,7 @@ func feed(w *world, h *host) {
 func collector(w *world, h *host) {
 	senders, rate := w.size(2, 200), w.scale(20, 2000)
 	port, size := pick[uint16](w.dice, 514, 514, 2055, 6343, 8125, 4739), w.size(150, 1400)
-	s := w.stint(rate)
+	s, fresh := w.stint(rate), rate < 100 && w.chance(0.5) // a socket for each message
 	s.from = -warmUp
 	h.load += rate
 	flows := make([]*flow, senders)
@@ -135,7 +149,9 @@ func collector(w *world, h *host) {
 	}
 	w.arrivals(s, rate, func(t float64) {
 		f := flows[w.rank(senders)]
-		f.t = t
+		if f.t = t; fresh {
+			f.ends[client].port = w.port()
+		}
 		f.say(client, w.count(size/3, size))
 	})
 }

@@ -55,6 +55,9 @@ func (f *flow) segment(side int, flags uint8, payload int) {
 	if flags&packet.ACK == 0 {
 		d.ack = 0
 	}
+	if f.w.plain && f.w.tap.sees == "both" { // simple generators leave the numbers alone
+		d.seq, d.ack = min(d.seq, 1), min(d.ack, 1)
+	}
 	f.pass(side, &d)
 }
 
@@ -188,8 +191,9 @@ func (f *flow) close(side int) {
 	f.segment(1-side, finAck, 0)
 	f.turn(side)
 	if how < 0.25 {
-		f.segment(side, packet.RST, 0)
-		f.segment(side, packet.RST, 0)
+		for range f.w.size(1, 4) * f.w.size(1, 4) { // one for each segment that was on its way
+			f.segment(side, packet.RST, 0)
+		}
 		return
 	}
 	f.segment(side, packet.ACK, 0)

@@ -39,7 +39,7 @@ var vectors = append([]vector{
 	{name: "http_flood", least: 800, origins: realOrigin, arm: httpFlood, connects: true},
 	{name: "tls_flood", least: 800, origins: realOrigin, arm: tlsFlood, connects: true},
 	{name: "connection_flood", least: 400, origins: realOrigin, arm: connectionFlood, connects: true},
-	{name: SlowExhaustion, least: 20, origins: realOrigin, arm: slowExhaustion, connects: true},
+	{name: SlowExhaustion, least: 20, origins: []origin{botnet, botnet, few, one, one, nat}, arm: slowExhaustion, connects: true},
 }, amplifications()...)
 
 // flagFlood sends TCP segments with one of the given sets of flags, and no connection behind them.
@@ -49,7 +49,7 @@ func flagFlood(choices ...uint8) func(*attack) shot {
 		dstPort := a.ports(0.8, 80, 443, 22, max(a.victim.service, 80), max(a.victim.service, 80))
 		// Where only its port tells a flood from a victim's answers, it is a service's.
 		if a.origin >= few && flags == synAck || a.tap.blind() && flags&packet.ACK != 0 {
-			dstPort = func() uint16 { return 80 }
+			dstPort = constant[uint16](80)
 		}
 		if flags&^packet.PSH == packet.ACK && a.from < 0 { // any capture begins with strange connections' ACKs
 			a.rate = max(a.rate, 700)
@@ -112,7 +112,9 @@ func (a *attack) react(f *flow, flags uint8, open bool) {
 
 // synAckReflection is the answers of servers to SYNs forged in the victim's name.
 func synAckReflection(a *attack) shot {
-	a.origin = pick(a.dice, botnet, forged) // so many reflectors that few repeat
+	if a.rate > 15*float64(len(a.bots)) || a.chance(0.4) {
+		a.origin = forged // so many reflectors that few repeat
+	}
 	ports := pick(a.dice, []uint16{80}, []uint16{443}, []uint16{80, 443}, []uint16{80, 443, 22, 21, 25, 53, 179, 7547})
 	next := a.aim(packet.TCP, func() uint16 { return pick(a.dice, ports...) }, a.ports(0.3, 80, 443))
 	closed, repeats := pick(a.dice, 0, 0.05, 0.3), a.IntN(3)
@@ -161,21 +163,29 @@ func (a *attack) scatter() (srcPort, dstPort func() uint16) {
 
 func udpFlood(a *attack) shot {
 	srcPort, dstPort := a.scatter()
-	next := a.aim(packet.UDP, srcPort, dstPort)
 	size := a.sizes(0, a.size(1, 100), a.size(1, 1472), a.count(300, 1472), 512, 1024, 1400, 1472)
-	run := 1 // datagrams from each socket
-	if a.origin >= few && a.chance(0.4) {
-		run = a.size(2, 12)
-		a.rate = max(a.rate, 200*float64(run))
+	run, sockets := 1, 0 // datagrams from each new socket, or lasting sockets of each bot
+	switch {
+	case a.spread && a.chance(0.3): // each host alone would see one plain stream
+		a.origin = pick(a.dice, one, few)
+		a.recruit()
+		sockets, size, dstPort = 1, constant(size()), a.ports(1, 80)
+		a.rate = max(a.rate, 40_000)
+		a.to = min(a.to, a.from+1.2)
+	case a.origin >= few && a.chance(0.4):
+		run, size = a.size(2, 100), constant(size())
+		a.rate = max(a.rate, 150*float64(run))
+	case a.origin == botnet && a.chance(0.4):
+		sockets, a.rate = 1, max(a.rate, 3000)
+	case a.origin == few && len(a.bots) >= 5 && a.chance(0.6):
+		sockets, size, dstPort = a.size(1, 10), constant(size()), a.ports(1, 80)
+		a.rate = max(a.rate, 10_000)
 	}
-	sockets := a.origin == botnet && a.chance(0.4)
-	if sockets {
-		a.rate = max(a.rate, 3000)
-	}
+	next := a.aim(packet.UDP, srcPort, dstPort)
 	return func(t float64) int {
 		f := next(t)
-		if sockets { // each bot keeps one
-			f.ends[client].port = f.ends[client].lastPort
+		if sockets > 0 {
+			f.ends[client].port = f.ends[client].lastPort + uint16(a.IntN(sockets))
 		}
 		for range run {
 			f.say(client, size())
@@ -184,6 +194,8 @@ func udpFlood(a *attack) shot {
 		return run
 	}
 }
+
+func constant[T any](value T) func() T { return func() T { return value } }
 
 func icmpFlood(a *attack) shot {
 	kind := pick(a.dice, echoRequest, echoRequest, echoRequest, echoRequest, echoReply, unreachable, timeExceeded)
@@ -257,10 +269,10 @@ func fragmentFlood(a *attack) shot {
 
 // queryFlood asks a name server for one name, or for random names of a zone.
 func queryFlood(a *attack) shot {
-	if a.origin >= few { // less than this is a forwarder's ordinary work
+	if a.origin != forged { // less than this is ordinary work for a forwarder, or a fleet
 		a.rate = max(a.rate, 5000)
 	}
-	next := a.aim(packet.UDP, a.ports(0.3), func() uint16 { return 53 })
+	next := a.aim(packet.UDP, a.ports(0.3), constant[uint16](53))
 	q, variety := a.question(), pick(a.dice, 1, 1, 1, 1, 2, 4)
 	q.kind = pick[uint16](a.dice, 1, 1, 1, 255, 16, 28)
 	if a.origin >= few && a.chance(0.3) { // a list of real names, at a rate beyond any forwarder's
