@@ -3,13 +3,17 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"weir/features"
+	"weir/features/column"
 	"weir/infer/alert"
 	"weir/infer/sink"
 	"weir/internal/pipeline"
@@ -17,37 +21,66 @@ import (
 	"weir/models"
 )
 
+// judgeFlags are those of every command that judges packets.
+type judgeFlags struct{ model, groups string }
+
+func (j *judgeFlags) register(cmd *cobra.Command, o *pipeline.DetectOptions) {
+	flags := cmd.Flags()
+	flags.StringVar(&j.model, "model", "", "ONNX `file` of the model (default: the built-in one)")
+	flags.StringVar(&o.Library, "onnxruntime", "", "ONNX Runtime's shared `library`, for a model that is no plain tree ensemble")
+	flags.StringVar(&j.groups, "groups", "", "YAML `file` of named prefixes with a sensitivity or a minimum rate, or to ignore")
+}
+
+func (j *judgeFlags) load(o *pipeline.DetectOptions) (err error) {
+	if j.model != "" {
+		o.Model, err = models.Load(j.model)
+	}
+	if j.groups != "" && err == nil {
+		err = o.Site.LoadGroups(j.groups)
+	}
+	return err
+}
+
 func detectCommand(g *globals) *cobra.Command {
 	var (
-		o     pipeline.DetectOptions
-		input inputFlags
-		model string
-		sinks []string
+		o              pipeline.DetectOptions
+		input          inputFlags
+		judge          judgeFlags
+		settings       features.Settings
+		sinks, protect []string
 	)
 	cmd := &cobra.Command{
 		Use:   "detect IN...",
 		Short: "Find DDoS attacks in packets, and send alerts",
 		Long: `Judge packets with a model, and report each attack as one incident: a start, a few
 updates and an end. Without --sink, alerts go to stdout: as a table on a terminal,
-and otherwise as JSON lines.`,
+and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 		Example: `  weir detect capture.pcap
-  weir detect captures/ --model model.onnx | jq .fingerprint.tcpdump
+  weir detect captures/ --model model.onnx | jq -r .fingerprint.tcpdump
+  weir detect capture.pcap --protect 192.0.2.0/24 --groups groups.yaml --baselines weir.baselines
   weir detect kafka://127.0.0.1:9092/packets --sink kafka://127.0.0.1:9092/alerts --sink alerts.jsonl`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if model != "" {
-				if o.Model, err = models.Load(model); err != nil {
-					return err
-				}
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := judge.load(&o); err != nil {
+				return err
 			}
+			if err := o.Site.Protect(protect...); err != nil {
+				return fmt.Errorf("--protect: %w", err)
+			}
+			o.Settings = settings.Pinned(column.Flows)
+			maps.DeleteFunc(o.Settings, func(name, _ string) bool { return !cmd.Flags().Changed(name) })
 			if o.Workers = g.workers; o.Sensor == "" {
-				o.Sensor, _ = os.Hostname()
+				o.Sensor, _ = os.Hostname() // a nameless sensor still detects
 			}
 			if len(sinks) == 0 {
 				sinks = []string{"-"}
 			}
-			stdout, doing := sink.Options{Stdout: cmd.OutOrStdout()}, "detecting"
+			stdout := sink.Options{Stdout: cmd.OutOrStdout()}
 			if progress.IsTerminal(stdout.Stdout) && !g.json {
 				stdout = sink.Options{Stdout: progress.Above(stdout.Stdout), StdoutFormat: alert.Table()}
+			}
+			doing := "detecting"
+			if slices.Contains(sinks, "-") && stdout.StdoutFormat == nil {
+				doing = "" // what reads the alerts may write to the terminal, in the bar's place
 			}
 			var done *pipeline.Detected
 			start := time.Now()
@@ -66,15 +99,17 @@ and otherwise as JSON lines.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&model, "model", "", "ONNX `file` of the model (default: the built-in one)")
-	flags.StringVar(&o.Library, "onnxruntime", "", "ONNX Runtime's shared `library`, for a model that is no plain tree ensemble")
 	flags.StringArrayVar(&sinks, "sink", nil, "`location` that gets the alerts: kafka://HOST:PORT/TOPIC, a file to append to, or - for stdout")
+	flags.StringArrayVar(&protect, "protect", nil, "your own `prefixes`, or a file of them; alerts then carry a direction")
+	flags.StringVar(&o.Baselines, "baselines", "", "`file` of baselines, which is read if it exists and kept up to date")
 	flags.StringVar(&o.Sensor, "sensor", "", "`name` of this detector in alerts (default: the host's)")
+	judge.register(cmd, &o)
+	registerSettings(cmd, &settings, &o.Memory)
 	input.register(cmd)
 	return cmd
 }
 
 func describeDetect(done *pipeline.Detected, took time.Duration) string {
-	return fmt.Sprintf("%v\nJudged %s rows in %.2f s: %s and %s.", done.Account, humanize.Comma(done.Rows), took.Seconds(),
+	return fmt.Sprintf("%v\nJudged %s %s in %.2f s: %s and %s.", done.Account, humanize.Comma(done.Rows), done.View, took.Seconds(),
 		english.Plural(int(done.Attacks), "attack", ""), english.Plural(int(done.FlashCrowds), "flash crowd", ""))
 }

@@ -48,6 +48,7 @@ func newRoot() *cobra.Command {
 	for _, command := range []func(*globals) *cobra.Command{
 		// One a line, by name.
 		brokerCommand,
+		calibrateCommand,
 		datasetCommand,
 		demoCommand,
 		detectCommand,

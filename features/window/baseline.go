@@ -27,33 +27,43 @@ const (
 	lullFactor, longLull = 4, 30
 )
 
-// learn takes in the sums of so many seconds.
-func (b *Baseline) learn(sums *Sums, seconds float64) {
-	rate, usual := float64(sums[Packets])/seconds, float64(b.Rates[Packets])
-	if b.Lull += seconds; lullFactor*rate >= usual {
-		b.Lull = 0
-	}
-	if b.Seconds == 0 || b.Doubted && b.Lull >= longLull {
-		*b = Baseline{Doubted: true}
-	}
-	believed, heed := 1.0, 1.0
-	if limit := float64(growthLimit*usual) + quietRate; b.Seconds > 0 && rate > limit {
-		believed = limit / rate
-		if b.Surge += seconds; b.Surge < patience {
-			heed = believed
-		}
-	} else {
-		b.Surge = max(b.Surge-seconds, 0) // so that pulses do not add up
+// learn takes in the sums of so many seconds. Vouched says that they are peacetime.
+func (b *Baseline) learn(sums *Sums, seconds float64, vouched bool) {
+	believed, heed, least := 1.0, 1.0, 0.0
+	if !vouched {
+		believed, heed = b.weigh(float64(sums[Packets])/seconds, seconds)
+		least = -math.Expm1(-seconds / baselineMemory)
 	}
 	// A young baseline is the plain mean of what it has seen.
 	b.Seconds += seconds
 	b.Doubted = b.Doubted && b.Seconds < patience
-	weight := heed * max(seconds/b.Seconds, -math.Expm1(-seconds/baselineMemory))
+	weight := heed * max(seconds/b.Seconds, least)
 	keep, take := float32(1-weight), float32(weight*believed/seconds)
 	for c := range b.Rates {
 		// The conversions stop fused multiply-adds, which differ between processors.
 		b.Rates[c] = float32(keep*b.Rates[c]) + float32(take*float32(int64(sums[c])))
 	}
+}
+
+// weigh returns the share of a packet rate that is believed, and how much it is heeded.
+func (b *Baseline) weigh(rate, seconds float64) (believed, heed float64) {
+	usual := float64(b.Rates[Packets])
+	if b.Lull += seconds; lullFactor*rate >= usual {
+		b.Lull = 0
+	}
+	if b.Seconds == 0 || b.Doubted && b.Lull >= longLull {
+		*b = Baseline{Doubted: true}
+		return 1, 1
+	}
+	limit := float64(growthLimit*usual) + quietRate
+	if rate <= limit {
+		b.Surge = max(b.Surge-seconds, 0) // so that pulses do not add up
+		return 1, 1
+	}
+	if b.Surge += seconds; b.Surge >= patience {
+		return limit / rate, 1
+	}
+	return limit / rate, limit / rate
 }
 
 // join makes b the baseline of its target and another's together.

@@ -13,6 +13,8 @@ type Options struct {
 	Tagged   bool     // rows carry tag counts
 	Samples  bool     // keep the last second's samples
 	Disguise Disguise
+	// Peacetime vouches for the traffic, so that baselines are its plain mean.
+	Peacetime bool
 }
 
 // A Judge merges summaries and writes rows.
@@ -120,7 +122,7 @@ func (j *Judge) learn(until int64) {
 		if t.Baseline != nil {
 			var sums Sums
 			sums.merge(t.counts(0, n))
-			t.Baseline.learn(&sums, seconds)
+			t.Baseline.learn(&sums, seconds, j.options.Peacetime)
 			t.drop(n)
 		}
 		if len(t.Steps) == 0 && (t.Baseline == nil || t.Baseline.Rates[Packets] < worthKeeping) {

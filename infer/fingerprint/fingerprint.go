@@ -37,7 +37,7 @@ const (
 )
 
 // Fit returns the best match, and then those for what it leaves of the attack.
-// Later fragments must have no ports, as on the wire.
+// Later fragments must have no ports, as on the wire. A length of 0 is unknown.
 func (s Sample) Fit(target netip.Prefix) (prints []alert.Fingerprint) {
 	attack, other := s.weigh(&match.Match{})
 	if attack <= 0 {
@@ -169,7 +169,7 @@ func (s Sample) narrow(m *match.Match) {
 	if m.Protocols[0] == packet.TCP && m.FlagMask == 0 {
 		return // whole connections have packets of any length
 	}
-	m.Lengths = ranges(few(s, func(h *packet.Header) (uint16, bool) { return uint16(h.Length), h.Length <= math.MaxUint16 }, maxValues))
+	m.Lengths = ranges(few(s, func(h *packet.Header) (uint16, bool) { return uint16(h.Length), 0 < h.Length && h.Length <= math.MaxUint16 }, maxValues))
 	for least := uint32(1024); m.Lengths == nil && least >= 128; least /= 2 {
 		if few(s, func(h *packet.Header) (bool, bool) { return true, h.Length >= least }, 1) != nil {
 			m.Lengths = []match.Range{{Low: uint16(least), High: math.MaxUint16}}

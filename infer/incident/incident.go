@@ -78,7 +78,8 @@ type incident struct {
 	review  int64   // when it is next looked at
 	settled bool    // its target is known well enough to be named
 
-	watch // for the windows view
+	watch                     // for the windows view
+	bySecond map[int64]volume // for the flows view
 }
 
 type volume struct{ packets, bytes uint64 }
@@ -98,7 +99,7 @@ func (v volume) over(steps int64) alert.Rate {
 
 // flag notes a hit.
 func (in *incident) flag(h hit, now int64) {
-	if in.flagged = now; h.score >= in.best.score {
+	if in.flagged = now; h.score >= in.best.score && h.inputs != nil {
 		in.best = h
 	}
 	if h.score > in.top.score {

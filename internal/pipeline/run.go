@@ -3,6 +3,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 
 	"golang.org/x/sync/errgroup"
@@ -24,6 +25,8 @@ type Job struct {
 	Tagger func() tag.Tagger
 	// Flows makes the function that gets a worker's flow rows, on that worker's goroutine.
 	Flows func(worker int) func(*column.Batch) error
+	// Marked, if set, is called there too, after each mark and the rows that ended before it.
+	Marked func(worker int, m capture.Mark) error
 	// Judge, if set, makes the windows view, and Windows gets its rows after each
 	// step, even if there are none. Windows may ask the judge for more.
 	Judge   *window.Judge
@@ -65,6 +68,7 @@ type worker struct {
 	meter     *features.Meter
 	batches   queue[batch]
 	summaries queue[window.Summary]
+	marked    func(capture.Mark) error // may be nil
 }
 
 // Run does a job. When ctx is done it finishes what has been read, as at the
@@ -82,7 +86,10 @@ func Run(ctx context.Context, source capture.Source, job Job) (Account, error) {
 		if job.Flows != nil {
 			emit = job.Flows(i)
 		}
-		workers[i] = &worker{features.NewMeter(job.Config, tagger, emit), newQueue[batch](queueDepth), newQueue[window.Summary](queueDepth)}
+		workers[i] = &worker{features.NewMeter(job.Config, tagger, emit), newQueue[batch](queueDepth), newQueue[window.Summary](queueDepth), nil}
+		if job.Marked != nil {
+			workers[i].marked = func(m capture.Mark) error { return job.Marked(i, m) }
+		}
 	}
 	for _, w := range workers {
 		group.Go(func() error { return w.run(failed.Done()) })
@@ -112,7 +119,10 @@ func (w *worker) run(failed <-chan struct{}) error {
 			w.summaries.full <- summary
 			summary = w.summaries.take(failed)
 		}
-		return err
+		if err != nil || w.marked == nil {
+			return err
+		}
+		return cmp.Or(w.meter.Flush(), w.marked(m))
 	}
 	for b := range w.batches.full {
 		if err := capture.Runs(b.headers, b.marks, w.meter.Add, mark); err != nil {
