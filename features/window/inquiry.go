@@ -23,9 +23,10 @@ func Wider(p netip.Prefix) (netip.Prefix, bool) {
 }
 
 // Answerable returns p if a judge can answer for it, and else the narrowest
-// prefix around it for which it can. P is no wider than the widest target.
+// prefix around it for which it can. A /64 is not divided, except into hosts.
+// P is no wider than the widest target.
 func Answerable(p netip.Prefix) netip.Prefix {
-	if k := keyOf(p); firstTile(k).Bits-k.Bits > tileBits {
+	if k := keyOf(p); firstTile(k).Bits-k.Bits > tileBits || !k.Addr.Is4() && 64 < k.Bits && k.Bits < hostBits {
 		p, _ = Wider(p)
 	}
 	return p

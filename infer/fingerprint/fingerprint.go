@@ -158,8 +158,11 @@ func (s Sample) narrow(m *match.Match) {
 		m.SrcPorts = ranges(few(s, func(h *packet.Header) (uint16, bool) { return h.SrcPort, hasPorts(h) }, maxValues))
 	}
 	m.DstPorts = ranges(few(s, func(h *packet.Header) (uint16, bool) { return h.DstPort, hasPorts(h) }, maxValues))
-	for _, src := range few(s, source, maxHosts) {
-		m.Src = append(m.Src, match.Host(src.IP())...)
+	// Reflectors are innocent, and an attacker goes through many.
+	if s.Share(isReflected) < 0.2 {
+		for _, src := range few(s, source, maxHosts) {
+			m.Src = append(m.Src, match.Host(src.IP())...)
+		}
 	}
 	slices.SortFunc(m.Src, netip.Prefix.Compare)
 	const fragment = packet.FirstFragment | packet.LaterFragment
@@ -169,12 +172,19 @@ func (s Sample) narrow(m *match.Match) {
 	if m.Protocols[0] == packet.TCP && m.FlagMask == 0 {
 		return // whole connections have packets of any length
 	}
-	m.Lengths = ranges(few(s, func(h *packet.Header) (uint16, bool) { return uint16(h.Length), 0 < h.Length && h.Length <= math.MaxUint16 }, maxValues))
+	m.Lengths = ranges(few(s, func(h *packet.Header) (uint16, bool) {
+		return uint16(h.Length), 0 < h.Length && h.Length <= math.MaxUint16
+	}, maxValues))
 	for least := uint32(1024); m.Lengths == nil && least >= 128; least /= 2 {
 		if few(s, func(h *packet.Header) (bool, bool) { return true, h.Length >= least }, 1) != nil {
 			m.Lengths = []match.Range{{Low: uint16(least), High: math.MaxUint16}}
 		}
 	}
+}
+
+func isReflected(h *packet.Header) bool {
+	kind := window.Kind(h)
+	return kind == window.Reflected || kind == window.DNSResponse || kind == window.SYNACK || kind == window.Fragment
 }
 
 func source(h *packet.Header) (packet.Addr, bool) { return h.Src, true }

@@ -3,6 +3,7 @@ package incident
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"weir/capture/packet"
@@ -36,15 +37,20 @@ type anatomy struct {
 	whole [kinds]float64 // packets of the attack's TCP connections
 	slow  bool           // those connections are held and nearly idle
 	mute  bool           // or they carry no request
+	faint bool           // nothing stands out from the usual traffic
 }
 
 // excess is each counter's sum above the usual.
 type excess [len(window.Sums{})]float64
 
-func excessOf(sums *window.Sums, usual *rates, steps int64) (e excess) {
+// excessOf leaves out what is under so many times a counter's usual swing.
+func excessOf(sums *window.Sums, usual *rates, seconds, swings float64) (e excess) {
 	for c, n := range sums {
 		if e[c] = float64(n); usual != nil {
-			e[c] = max(e[c]-float64(usual[c])*float64(steps)/float64(second), 0)
+			expected := float64(usual[c]) * seconds
+			if e[c] -= expected; e[c] < swings*(math.Sqrt(expected)+0.1*expected) {
+				e[c] = 0
+			}
 		}
 	}
 	return e
@@ -59,37 +65,45 @@ func total(values []float64) (sum float64) {
 
 // dissect finds the attack in so many steps' sums. Held is the target's connections in 10 s.
 func dissect(sums *window.Sums, usual *rates, steps int64, held uint64) (a anatomy) {
-	e, seconds := excessOf(sums, usual, steps), float64(max(steps, 1))/float64(second)
+	const plain, least = 3, 8 // swings, and packets
+	seconds := float64(max(steps, 1)) / float64(second)
+	e := excessOf(sums, usual, seconds, plain)
+	if a.faint = total(e[:kinds]) < least; a.faint {
+		e = excessOf(sums, usual, seconds, 0)
+	}
 	a.findLoose(&e)
-	loose, talking := total(a.loose[:]), 0.0
-	for _, k := range talk {
-		talking += e[k] - a.loose[k]
-	}
-	handshakes := e[window.Handshakes]
-	stalled := e[window.Stalled] >= max(5, 0.1*e[window.Connections])
-	hoarded := e[window.Hoarded] >= max(5, 0.5*e[window.Connections10])
-	// Without a baseline, a server's own visitors are part of the excess.
-	alone := loose < max(0.1*talking, 5)
-	switch {
-	case stalled, handshakes >= 5*seconds && (alone || hoarded || usual != nil):
-	case alone && e[window.Heard] < 0.2*e[window.Connections] && e[window.Connections] > 2*float64(held)*seconds:
-		a.loose[window.BareACK], a.loose[window.TCPData] = e[window.BareACK], e[window.TCPData] // a few busy connections that go nowhere
-	case !alone:
-		talking = 0
-	}
-	for _, k := range talk {
-		if talking > 0 {
-			a.whole[k] = e[k] - a.loose[k]
-		}
-	}
-	sparse := held >= window.FloorConnections && e[window.Connections] <= 2*float64(held)*seconds
-	a.slow = e[window.Closes] < 0.25*max(handshakes, float64(held)) && (stalled || sparse && handshakes < 0.1*float64(held)*seconds)
-	a.mute = e[window.Requests] < 0.25*handshakes
+	a.findWhole(&e, seconds, float64(held), usual != nil)
 	if a.total() < 1 { // the model saw what these counts do not show
 		copy(a.loose[:], e[:kinds])
 	}
 	a.dropMinor()
 	return a
+}
+
+// findWhole decides whether the TCP connections in the excess are part of the attack, and how they behave.
+func (a *anatomy) findWhole(e *excess, seconds, held float64, baseline bool) {
+	loose, talking, foreign := total(a.loose[:]), 0.0, total(a.loose[:])
+	for _, k := range talk {
+		talking, foreign = talking+e[k]-a.loose[k], foreign-a.loose[k]
+	}
+	handshakes := e[window.Handshakes]
+	stalled := e[window.Stalled] >= max(10, 5*seconds, 0.2*e[window.Connections]-0.2*loose)
+	hoarded := e[window.Hoarded] >= max(5, 0.5*e[window.Connections10])
+	// Without a baseline a server's own visitors are excess too, and count only if nothing else is there.
+	alone := loose < max(0.1*talking, 5) && foreign < 30*seconds
+	sparse := held >= window.FloorConnections && e[window.Connections] <= 2*held*seconds
+	switch {
+	case stalled, handshakes >= 5*seconds && (alone || hoarded || baseline):
+	case !alone:
+		return
+	case !sparse && e[window.Heard] < 0.2*e[window.Connections]: // a few busy connections that go nowhere
+		a.loose[window.BareACK], a.loose[window.TCPData] = e[window.BareACK], e[window.TCPData]
+	}
+	for _, k := range talk {
+		a.whole[k] = e[k] - a.loose[k]
+	}
+	a.slow = e[window.Closes] < 0.25*max(handshakes, held) && (stalled || alone && sparse && handshakes < 0.05*held*seconds)
+	a.mute = e[window.Requests] < 0.25*handshakes
 }
 
 // findLoose counts the packets that no conversation accounts for.
@@ -122,6 +136,11 @@ func (a *anatomy) findLoose(e *excess) {
 }
 
 func (a *anatomy) total() float64 { return total(a.loose[:]) + total(a.whole[:]) }
+
+// unnatural counts the loose packets of kinds that peacetime has few of.
+func (a *anatomy) unnatural() float64 {
+	return total(a.loose[:window.UDP]) + a.loose[window.Reflected] + total(a.loose[window.ICMPEcho:window.GRE])
+}
 
 func (a *anatomy) dropMinor() {
 	least := minor / 2 * a.total()
@@ -190,8 +209,12 @@ func (a *anatomy) vectors(points fingerprint.Sample) []string {
 			name = window.Amplifiers[p.SrcPort] + "_amplification"
 			sizes[name], sizes[kindVectors[kind]] = sizes[name]+p.Attack, sizes[kindVectors[kind]]-p.Attack
 		}
-		if p.Traits&packet.FirstFragment != 0 && (kind == window.Reflected || kind == window.DNSResponse) {
+		switch {
+		case p.Traits&packet.FirstFragment == 0:
+		case kind == window.Reflected || kind == window.DNSResponse:
 			opened[name] += p.Attack
+		default:
+			sizes[kindVectors[window.Fragment]] += p.Attack
 		}
 	}
 	if names := largestFirst(opened, 0); len(names) > 0 {

@@ -116,16 +116,21 @@ func (b *book) endAll(now int64) {
 // carpetParts incidents in one network, of the same kind of packet, are one attack on a prefix.
 const carpetParts = 4
 
-// carpet returns the prefix that holds the incidents near one and like it, if there are enough of them.
+// carpet returns the prefix that holds the incidents near one and like it, if
+// there are enough of them. Within a host's network, one on a prefix is enough.
 func (b *book) carpet(in *incident, now int64) (netip.Prefix, bool) {
 	network, ok := window.Wider(in.target)
 	if !ok {
 		return network, false
 	}
-	near, whole, parts := b.overlapping(network), in.target, 0
-	for _, other := range near {
-		if len(near) >= carpetParts && other.lead == in.lead && now-other.flagged <= b.hold/3 && other.target.IsSingleIP() == in.target.IsSingleIP() {
-			whole, parts = cover(whole, other.target.Addr()), parts+1
+	whole, parts := in.target, 0
+	for _, other := range b.overlapping(network) {
+		if its, _ := window.Wider(other.target); its != network || other.lead != in.lead || now-other.flagged > b.hold/3 {
+			continue
+		}
+		whole, parts = cover(whole, other.target.Addr()), parts+1
+		if _, narrow := window.Wider(network); narrow && !other.target.IsSingleIP() {
+			parts += carpetParts
 		}
 	}
 	return window.Answerable(whole), parts >= carpetParts

@@ -75,6 +75,7 @@ type incident struct {
 	id      string // empty until its start is sent
 	sent    int
 	told    summary // what the last alert said
+	named   float64 // the attack's packets a step when its vectors were last named
 	review  int64   // when it is next looked at
 	settled bool    // its target is known well enough to be named
 

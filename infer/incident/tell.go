@@ -55,6 +55,7 @@ type summary struct {
 	step     int64
 	target   netip.Prefix
 	vectors  []string // all so far
+	latest   []string
 	severity alert.Severity
 	packets  int64 // the highest rate so far
 }
@@ -67,19 +68,24 @@ const (
 
 // tell sends a settled incident's start, or an update if one is due.
 func (b *book) tell(in *incident, now int64) {
-	if !in.settled || in.recent.steps == 0 || in.id != "" && now < in.review && in.target == in.told.target {
+	started, flagged := in.id != "", in.flagged == now
+	due := started && (flagged && now >= in.review || in.target != in.told.target) ||
+		!started && (flagged || in.review == 0) // one that was hushed is looked at on each hit
+	if !due || !in.settled || in.recent.steps == 0 {
 		return
-	}
-	if in.id == "" && in.flagged != now && in.review != 0 {
-		return // it was kept quiet, and nothing has happened since
 	}
 	in.review = now + min(max(now-in.opened, second), reviewEvery)
 	in.recent.trim(b.samples)
 	body := dissect(&in.recent.sums, in.usual, in.recent.steps, in.held)
 	points := body.weigh(&in.recent, in.before)
 	a := &alert.Alert{Event: alert.Update, Rate: in.rate, Vectors: b.vectors(in, &body, points), Severity: b.severity(in.rate)}
-	in.lead = body.lead()
-	if in.id == "" && !b.hushed(in, points) {
+	pace := body.total() / float64(in.recent.steps)
+	if started && in.target == in.told.target && pace < minor*in.named {
+		a.Vectors = in.told.latest // so little is left of it that other traffic would take its name
+	} else {
+		in.lead, in.named = body.lead(), pace
+	}
+	if !started && !b.hushed(in, points) {
 		in.id, a.Event = digest(b.verdict, in.target, in.opened), alert.Start
 	}
 	if in.id != "" && (a.Event == alert.Start || in.told.outdated(a, in.target, now)) {
@@ -198,7 +204,7 @@ func (b *book) send(in *incident, a *alert.Alert, points fingerprint.Sample, dec
 		return
 	}
 	in.sent++
-	in.told = summary{now, in.target, append(in.told.vectors, a.Vectors...), higher(in.told.severity, a.Severity), max(in.told.packets, a.Rate.Packets)}
+	in.told = summary{now, in.target, append(in.told.vectors, a.Vectors...), slices.Clone(a.Vectors), higher(in.told.severity, a.Severity), max(in.told.packets, a.Rate.Packets)}
 	slices.Sort(in.told.vectors)
 	in.told.vectors = slices.Compact(in.told.vectors)
 	if b.totals.Alerts++; a.Event == alert.Start && b.verdict == alert.DDoS {

@@ -55,9 +55,9 @@ func appraise(row *window.Row) (*rates, anatomy) {
 	for c := range usual {
 		usual[c] = float32(row.Usual(window.Counter(c)))
 	}
-	// If chance explains what is left over, the attack was there all along.
+	// If nothing is left over, or less than is wrong with the usual traffic itself, the attack was there all along.
 	body := dissect(&row.Second, usual, steps, held)
-	if all := bare.total(); (row.Watched == 0 || row.Baseline.Doubted) && body.total() < min(4*math.Sqrt(all), all/2) {
+	if (row.Watched == 0 || row.Baseline.Doubted) && (body.faint || bare.unnatural()-body.unnatural() > max(body.total(), window.FloorPackets)) {
 		return nil, bare
 	}
 	return usual, body
