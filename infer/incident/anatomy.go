@@ -48,7 +48,7 @@ func excessOf(sums *window.Sums, usual *rates, seconds, swings float64) (e exces
 	for c, n := range sums {
 		if e[c] = float64(n); usual != nil {
 			expected := float64(usual[c]) * seconds
-			if e[c] -= expected; e[c] < swings*(math.Sqrt(expected)+0.1*expected) {
+			if e[c] -= expected; e[c] < swings*(math.Sqrt(expected)+0.05*expected) {
 				e[c] = 0
 			}
 		}
@@ -68,7 +68,9 @@ func dissect(sums *window.Sums, usual *rates, steps int64, held uint64) (a anato
 	const plain, least = 3, 8 // swings, and packets
 	seconds := float64(max(steps, 1)) / float64(second)
 	e := excessOf(sums, usual, seconds, plain)
-	if a.faint = total(e[:kinds]) < least; a.faint {
+	// An attack may hide within the swing of its kind, and still show in its new connections.
+	if found := total(e[:kinds]); found < max(least, e[window.Unanswered]/2) {
+		a.faint = e[window.Unanswered] < least
 		e = excessOf(sums, usual, seconds, 0)
 	}
 	a.findLoose(&e)
@@ -155,6 +157,9 @@ func (a *anatomy) dropMinor() {
 }
 
 func (a *anatomy) of(kind window.Counter) float64 { return a.loose[kind] + a.whole[kind] }
+
+// largest returns the packets of the attack's commonest kind.
+func (a *anatomy) largest() float64 { return max(slices.Max(a.loose[:]), slices.Max(a.whole[:])) }
 
 // lead returns the attack's commonest kind of packet. All whole connections count as one.
 func (a *anatomy) lead() window.Counter {

@@ -147,7 +147,8 @@ func (f *Flows) deliver(r *FlowReader, d delivery) error {
 	}
 	dockets := map[int64]*docket{}
 	for _, r := range f.readers {
-		d, r.delivered = r.delivered[0], slices.Delete(r.delivered, 0, 1)
+		d = r.delivered[0]
+		r.delivered = slices.Delete(r.delivered, 0, 1)
 		for due, part := range d.dockets {
 			f.waiting.Add(-int64(len(part.charges) + len(part.others)/lightEntries))
 			if due = min(due, d.step); dockets[due] == nil {

@@ -143,7 +143,7 @@ func (l *locator) survey(row *window.Row) (hosts []suspect) {
 	usual, body := appraise(row)
 	found := map[packet.Addr]*[kinds]uint64{}
 	l.windows.Samples(row.Target, 0, func(h *packet.Header, weight float64) {
-		if kind := window.Kind(h); body.of(kind) > 0 {
+		if kind := window.Kind(h); body.of(kind) >= body.largest()/3 && body.of(kind) > 0 {
 			if found[h.Dst] == nil {
 				found[h.Dst] = new([kinds]uint64)
 			}

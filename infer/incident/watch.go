@@ -88,8 +88,8 @@ func (l *locator) onset(in *incident, now int64) int64 {
 	for from := now; from > max(now-second, in.last); from-- {
 		sums, steps := l.windows.Traffic(in.target, from), now-from+1
 		surplus := in.surplus(&sums, steps)
-		// Chance must not move it back, so the usual traffic counts one and a half times.
-		if surplus -= (in.surplus(&sums, 0) - surplus) / 2; surplus > most {
+		// Chance must not move it back, so the usual traffic counts a quarter more.
+		if surplus -= (in.surplus(&sums, 0) - surplus) / 4; surplus > most {
 			onset, most = from, surplus
 		}
 	}
