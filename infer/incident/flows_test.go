@@ -59,3 +59,11 @@ func TestTheCardDecidesTheSettings(t *testing.T) {
 		t.Errorf("with flows cut every second, the start comes at %v", start.Time)
 	}
 }
+
+func TestAFullFlowTableChangesNoAlert(t *testing.T) {
+	streams, small := []stream{syns(20_000, victim).during(0, 3*second), clock(2 * time.Minute)}, byLoneFlows
+	small.Memory, small.Workers = 1<<20, 3
+	if want, got := detect(t, byLoneFlows, streams...).name(t, victim).text(t), detect(t, small, streams...).text(t); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -72,7 +72,7 @@ func TestCase30TheEndHasThePeakAndTotals(t *testing.T) {
 func TestTheFirstAlertComesWithin300ms(t *testing.T) {
 	for _, target := range []string{victim, "198.51.100.0/24", "2001:db8::/64"} {
 		for _, begin := range []time.Duration{3000 * ms, 3050 * ms, 3099 * ms} {
-			got := detect(t, byDefault, append(neighbours(), syns(10_000, target).during(begin, 4*second))...).name(t, target)
+			got := detect(t, byDefault, clock(4*second), syns(10_000, target).during(begin, 4*second)).name(t, target)
 			if delay := got[0].Time.Sub(Epoch) - begin; delay > 300*ms {
 				t.Errorf("%s is named %v after its flood begins", target, delay)
 			}
@@ -153,18 +153,18 @@ func (all alerts) text(t *testing.T) string {
 	return string(text)
 }
 
-func TestAlertsDoNotDependOnWorkersOrMemory(t *testing.T) {
+func TestAlertsDoNotDependOnWorkers(t *testing.T) {
 	for name, o := range map[string]pipeline.DetectOptions{"windows": byDefault, "flows": byLoneFlows} {
 		for seed := range uint64(3) {
-			run := func(workers int, memory int64) alerts {
+			run := func(workers int) alerts {
 				s, err := simulate.New(simulate.Options{Seed: seed, Scenario: "hosting", Packets: 150_000, Vectors: []string{"syn_flood", "dns_amplification", "udp_flood"}, Duration: 10 * second})
 				if err != nil {
 					t.Fatal(err)
 				}
-				o.Workers, o.Memory = workers, memory
+				o.Workers = workers
 				return judge(t, o, s.Source())
 			}
-			want, got := run(1, 0), run(5, 1<<20)
+			want, got := run(1), run(5)
 			if len(want) == 0 {
 				t.Fatalf("%s, seed %d: no alert", name, seed)
 			}

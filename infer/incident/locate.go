@@ -27,6 +27,7 @@ func (l *locator) advance(now int64) {
 	}
 	l.expire(now)
 	l.ration()
+	l.retract()
 	l.flags = slices.DeleteFunc(l.flags, func(f flag) bool {
 		in := l.covering(f.target)
 		if in != nil {
@@ -52,6 +53,32 @@ func (l *locator) advance(now int64) {
 			l.widen(in, now)
 		}
 	}
+}
+
+// retract drops a prefix's incident that is not yet named, if a few flagged hosts turn out to explain it.
+func (l *locator) retract() {
+	hosts := map[*incident][]netip.Prefix{}
+	for _, f := range l.flags {
+		if in := l.covering(f.target); in != nil && !in.settled && f.target.IsSingleIP() && f.target != in.target {
+			hosts[in] = append(hosts[in], f.target)
+		}
+	}
+	l.open = slices.DeleteFunc(l.open, func(in *incident) bool {
+		if len(hosts[in]) == 0 || len(hosts[in]) >= carpetParts {
+			return false
+		}
+		_, flagged := l.ask(l.rest(in.target, hosts[in]...))
+		return !flagged
+	})
+}
+
+// rest returns a prefix's row without the traffic of some targets within it.
+func (l *locator) rest(prefix netip.Prefix, parts ...netip.Prefix) *window.Row {
+	row := l.windows.Row(prefix)
+	for _, part := range parts {
+		row.Subtract(l.windows.Row(part))
+	}
+	return row
 }
 
 // name opens an incident on a target, unless one covers it. It takes over those within it.
@@ -92,10 +119,11 @@ func (l *locator) explain(prefix netip.Prefix, now int64) {
 	if l.covering(prefix) != nil {
 		return
 	}
-	rest := l.windows.Row(prefix)
+	var named []netip.Prefix
 	for _, in := range l.overlapping(prefix) {
-		rest.Subtract(l.windows.Row(in.target))
+		named = append(named, in.target)
 	}
+	rest := l.rest(prefix, named...)
 	h, flagged := l.ask(rest)
 	if !flagged {
 		return

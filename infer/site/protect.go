@@ -51,11 +51,9 @@ func (s *Site) Protect(items ...string) error {
 	return nil
 }
 
-var netmask = regexp.MustCompile(`(?:^|[\s,;|/])255\.\d+\.\d+\.\d+`)
-
 // parsePrefixes is match.ParsePrefixes where "none" does not mean all, and a mask is no host.
 func parsePrefixes(text string) ([]netip.Prefix, error) {
-	if at := netmask.FindStringIndex(text); at != nil && at[0] > 0 {
+	if netmask.MatchString(text) {
 		return nil, fmt.Errorf("%q has a netmask; write a prefix such as 192.0.2.0/24", text)
 	}
 	prefixes, err := match.ParsePrefixes(text)
@@ -84,19 +82,23 @@ func readText(path string) (string, error) {
 }
 
 var (
-	comment = regexp.MustCompile(`(?:#|//|^\s*[;!]).*`)
+	comment = regexp.MustCompile(`^\s*!.*|^((?:[^"]|"[^"]*")*?)(?:#|//).*`) // outside quotes
 	// Quotes, brackets and bullets come with lists from spreadsheets, JSON and YAML.
 	dressing = regexp.MustCompile(`["'“”‘’\[\]\x{feff}\x{200b}\x{1a}]|^\s*[-*•]\s`)
 	// meantAsAddress finds what must be an address, where other text is a note.
-	meantAsAddress = regexp.MustCompile(`^(?:\w+\.\w+\.\w+\.[\d*x]|\d+\.[\d.]+/|[[:xdigit:]:]*::|(?:[[:xdigit:]]+:){3})`)
-	looseLength    = regexp.MustCompile(`(?:\.\d+|::)\s*(?:[\s,;|]\s*/?|/\s)\s*\d{1,3}\s*(?:$|[,;|\t])`)
+	meantAsAddress = regexp.MustCompile(`^(?:\w+\.\w+\.\w+\.\d|\d+\.\d+\.\w+\.|\d+\.[\d.]+/|[[:xdigit:]:]*::|(?:[[:xdigit:]]+:){3})`)
+	spacedRange    = regexp.MustCompile(`([\d:])\s+(?:[-–—]|to)\s+(\d+\.|[[:xdigit:]]+:)`)
+	// A mask or a length that stands apart would leave a host where a prefix was meant.
+	netmask     = regexp.MustCompile(`\d[\s,;|/]+(?:(?:net)?mask\s+)?255\.\d+\.\d+\.\d+`)
+	looseLength = regexp.MustCompile(`(?:\.0|::)[\s,;|]+\d{1,3}\s*(?:$|[,;|\t])|[\d:](?:[\s,;|]+/\s*|/\s+)\d`)
+	anAddress   = regexp.MustCompile(`\d+\.\d+\.\d+\.\d+|[[:xdigit:]]::`)
 )
 
 // parseList reads a file of prefixes. It may have comments, headings above the
 // first prefix, and notes beside each.
 func parseList(path, text string) (prefixes []netip.Prefix, err error) {
 	for i, line := range strings.Split(text, "\n") {
-		found, err := parseLine(dressing.ReplaceAllString(comment.ReplaceAllString(line, ""), ""), len(prefixes) == 0)
+		found, err := parseLine(dressing.ReplaceAllString(comment.ReplaceAllString(line, "$1"), ""), len(prefixes) == 0)
 		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", path, i+1, err)
 		}
@@ -109,7 +111,7 @@ func parseList(path, text string) (prefixes []netip.Prefix, err error) {
 }
 
 func parseLine(line string, mayBeHeading bool) (prefixes []netip.Prefix, err error) {
-	if at := netmask.FindStringIndex(line); at != nil && at[0] > 0 || looseLength.MatchString(line) && !strings.Contains(line, "/") || strings.Contains(line, " /") && looseLength.MatchString(line) {
+	if netmask.MatchString(line) || looseLength.MatchString(line) {
 		return nil, fmt.Errorf("%.60q has a netmask or a length apart from its address; write a prefix such as 192.0.2.0/24", strings.TrimSpace(line))
 	}
 	for _, cell := range strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(",;|\t", r) }) {
@@ -119,7 +121,7 @@ func parseLine(line string, mayBeHeading bool) (prefixes []netip.Prefix, err err
 			continue
 		}
 		// A note follows the cell's addresses.
-		for _, word := range strings.Fields(cell) {
+		for _, word := range strings.Fields(spacedRange.ReplaceAllString(cell, "$1-$2")) {
 			if found, err = parsePrefixes(word); err != nil && meantAsAddress.MatchString(word) {
 				return nil, err
 			} else if err != nil {
@@ -135,5 +137,3 @@ func parseLine(line string, mayBeHeading bool) (prefixes []netip.Prefix, err err
 	}
 	return prefixes, nil
 }
-
-var anAddress = regexp.MustCompile(`\d+\.\d+\.\d+\.\d+|[[:xdigit:]]::`)

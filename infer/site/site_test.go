@@ -23,7 +23,7 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 		"192.0.2.0/24\n2001:db8::/32\n",
 		"\ufeff# ours\r\n\r\n 192.0.2.7/24 # web\r\n2001:DB8::/32",
 		"192.0.2.0/24, 2001:db8::/32",
-		"192.0.2.0 - 192.0.2.255\r2001:db8::/32 lab",
+		"192.0.2.0 - 192.0.2.255 web\r2001:db8::/32 lab",
 		"Our networks, 02.01.2027 12:30:00\nname;prefix;vlan\nweb;\"192.0.2.0/24\";7\n;;\nlab;2001:db8::/32;8\n",
 		"name,prefix\n,192.0.2.0/24\n\"lab #2\",2001:db8::/32\n",
 		"protect:\n  - 192.0.2.0/24\n  - '2001:db8::/32'\n",
@@ -38,7 +38,7 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 func TestDoubtfulListsAreRefusedByLine(t *testing.T) {
 	for _, line := range []string{
 		"192.0.2.0/33", "192.0.2.300", "192.0.2", "192.0.2.*", "192.0.2.0 255.255.255.0", "192.0.2.0,24", "192.0.2.0 /24",
-		"www.example.org", "any", "2001:db8:::1", "10.1.0.0/16, 192.0.2.O/24", "192.0.2.1 - 192.0.2.9 web",
+		"www.example.org", "any", "2001:db8:::1", "10.1.0.0/16, 192.0.2.O/24",
 	} {
 		if got, err := protected(t, "10.0.0.0/24\n"+line); err == nil || !strings.Contains(err.Error(), "ours.txt:2: ") {
 			t.Errorf("%q gives %s, %v", line, got, err)
