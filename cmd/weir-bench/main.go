@@ -37,6 +37,7 @@ func newRoot() *cobra.Command {
 	flags.IntVar(&s.Runs, "runs", 5, "runs of each program; the median counts")
 	for _, command := range []func(*bench.Setup) *cobra.Command{
 		// One a line, by name.
+		accuracyCommand,
 		decodeCommand,
 		extractCommand,
 		labelsCommand,

@@ -6,7 +6,8 @@ import "weir/capture/packet"
 // sender, who last sent so many steps ago. A one-way tap sees it too.
 func (s *slot) conduct(h *packet.Header, kind Counter, from, to *end, pause uint32) {
 	const services, longPause, fewBytes = 1024, second / 2, 200
-	if h.SrcPort < services && h.DstPort >= services && h.HasPorts() || kind == RST && h.Seq == 0 && h.Flags&packet.ACK != 0 {
+	served := h.SrcPort < services || h.SrcPort == 8000 || h.SrcPort == 8080 || h.SrcPort == 8443
+	if served && h.DstPort >= services && h.HasPorts() || kind == RST && h.Seq == 0 && h.Flags&packet.ACK != 0 {
 		s.add(FromService, 1)
 	}
 	if h.Protocol != packet.TCP {
@@ -96,7 +97,7 @@ func (b *builder) conduct() {
 	b.share("plain_web_share", "Share of connections and steps that go to TCP port 80, 8000 or 8080", ToWeb, Connections)
 	b.real("web_share", "ratio", "The same, with ports 443 and 8443",
 		func(r *Row) float32 { return ratio(r.Second[ToWeb]+r.Second[ToSecureWeb], r.Second[Connections]) })
-	b.share("from_service_share", "Share of connections and steps that go from a port under 1024 to one above, or are a closed port's reset", FromService, Connections)
+	b.share("from_service_share", "Share of connections and steps that go from a well-known or web port to one of 1024 or more, or are a closed port's reset", FromService, Connections)
 	b.share("heard_share", "Share of connections and steps whose sender acknowledged new data", Heard, Connections)
 	b.share("same_size_share", "Share of payloads that were as long as the one before", SameSize, Compared)
 	b.inSecond("same_size", "packets", "Payloads, one a connection and step, that were as long as the one before", SameSize)

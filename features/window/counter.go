@@ -51,7 +51,7 @@ const (
 	Hoarded          // those of Connections10 whose source has had hoard of them in 10 s
 	ToWeb            // those of Connections that go to a TCP port of plain HTTP
 	ToSecureWeb      // and of HTTPS
-	FromService      // those of Connections that look like answers: from a port under 1024 to one above, or a closed port's reset
+	FromService      // those of Connections that look like answers: from a service's port to a client's, or a closed port's reset
 	Heard            // those of Connections whose sender has had data since its last step
 	Erratic          // those of Connections whose acknowledgement number is far from the last
 	Stalled          // those of Connections that, after a pause and no news, push a few bytes or offer no window

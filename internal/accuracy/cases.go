@@ -32,9 +32,23 @@ const (
 	Answers      = "the server's answers to those tools, alone"
 )
 
+// AllCases returns the plain cases, and those of each folder that is named.
+func AllCases(ctx context.Context, captures, recordings string) (cases []Case, err error) {
+	if captures != "" {
+		if cases, err = PublicCases(ctx, captures); err != nil {
+			return nil, err
+		}
+	}
+	var recorded []Case
+	if recordings != "" {
+		recorded, err = RecordedCases(ctx, recordings)
+	}
+	return slices.Concat(cases, recorded, PlainCases()), err
+}
+
 // PublicCases reads the captures that dir's MANIFEST.tsv lists under attack/
-// and benign/. Each attack is also aimed at the busiest host of every stride-th benign capture.
-func PublicCases(ctx context.Context, dir string, stride int) ([]Case, error) {
+// and benign/. Each attack is also aimed at the busiest host of every benign capture.
+func PublicCases(ctx context.Context, dir string) ([]Case, error) {
 	manifest := filepath.Join(dir, "MANIFEST.tsv")
 	text, err := os.ReadFile(manifest)
 	if err != nil {
@@ -75,7 +89,7 @@ func PublicCases(ctx context.Context, dir string, stride int) ([]Case, error) {
 		}
 		cases = append(cases, c)
 	}
-	return append(cases, mixtures(cases, stride)...), nil
+	return append(cases, mixtures(cases)...), nil
 }
 
 // RecordedCases reads what test/record-tools.sh wrote, and gives each recording with both directions and with either.
@@ -117,18 +131,14 @@ func variants(name string, t Trace, speedUp bool) []Case {
 	return cases
 }
 
-func mixtures(cases []Case, stride int) (mixed []Case) {
-	turn := 0
+func mixtures(cases []Case) (mixed []Case) {
 	for _, benign := range cases {
 		if benign.Group != Benign {
 			continue
 		}
 		to, at := benign.Trace().Busiest(true)
 		for _, attack := range cases {
-			if attack.Group != Attacks || !attack.Victim.Addr().Is4() || !to.IsValid() {
-				continue
-			}
-			if turn++; turn%stride == 0 {
+			if attack.Group == Attacks && attack.Victim.Addr().Is4() && to.IsValid() {
 				mixed = append(mixed, Case{MixedAttacks, attack.Name + " in " + benign.Name, netip.PrefixFrom(to, 32), func() Trace {
 					return attack.Trace().Into(benign.Trace(), attack.Victim.Addr(), to, at)
 				}})

@@ -28,7 +28,8 @@ type Stage struct {
 // Stages are those of the default model. Their networks take the seeds from 1 up.
 var Stages = []Stage{
 	{Networks: 200, Sample: [...]float64{0.1, 0.6, 0.4}, Rounds: 80},
-	{Networks: 1000, Sample: [...]float64{0.015, 0.3, 0.1}, Rounds: 260},
+	{Networks: 500, Sample: [...]float64{0.02, 0.3, 0.15}, Rounds: 120},
+	{Networks: 1100, Sample: [...]float64{0.01, 0.2, 0.08}, Rounds: 300},
 }
 
 const (

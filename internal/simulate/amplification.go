@@ -38,6 +38,9 @@ func (s amplifier) arm(a *attack) shot {
 	if port == 0 {
 		srcPort = a.port
 	}
+	if a.origin == botnet && a.chance(0.3) { // a short list of reflectors
+		a.bots = a.bots[:min(len(a.bots), a.count(15, 60))]
+	}
 	if a.origin == nat {
 		dstPort = a.ports(0)
 		a.rate = max(a.rate, 400)

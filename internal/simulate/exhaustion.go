@@ -110,7 +110,7 @@ func slowExhaustion(a *attack) shot {
 	port, reads := a.webPort(), a.chance(0.25)
 	most := conns / 25
 	if port != 443 && a.origin == botnet { // over TLS, a silent heartbeat from each of many hosts is honest
-		a.origin, most = pick(a.dice, botnet, forged), 4000 // forged stands for a host for each
+		a.origin, most = pick(a.dice, botnet, forged, forged), 4000 // forged stands for a host for each
 	}
 	dial, opening := a.dialer(port, most), min(float64(conns)/a.scale(50, 2000), (a.to-a.from)/4)
 	first, drip, variety := a.size(20, 400), a.size(1, 40), pick(a.dice, 1, 4, 30)

@@ -107,11 +107,11 @@ func network(roles []role, hosts, attacks int) func(*world) {
 // anyVector gives the many amplifiers together the weight of four other vectors.
 func (w *world) anyVector() *vector {
 	plain := len(vectors) - len(amplifiers)
-	switch i := w.IntN(plain + 9); {
+	switch i := w.IntN(plain + 11); {
 	case i < plain:
 		return &vectors[i]
-	case i < plain+5:
-		return named(pick(w.dice, "syn_flood", "udp_flood", "udp_flood", "http_flood", SlowExhaustion))
+	case i < plain+7:
+		return named(pick(w.dice, "syn_flood", "syn_flood", "udp_flood", "udp_flood", "http_flood", SlowExhaustion, SlowExhaustion))
 	}
 	return &vectors[plain+pick(w.dice, 0, len(amplifiers)-1, w.IntN(len(amplifiers)), w.IntN(len(amplifiers)))]
 }
@@ -125,12 +125,16 @@ func (w *world) assault(roles []role, v *vector) {
 	}
 	next := w.newSubnet()
 	p.victim = next()
+	visits := 0.0 // a second, at a server too busy to simulate for longer than the attack
 	switch busy := w.Float64(); {
 	case busy < 0.3:
 	case v.name == "dns_query_flood":
 		w.serveNames(p.victim, w.scale(10, 400))
 	case v.name == SlowExhaustion:
 		w.serve(p.victim, w.scale(0.2, 5))
+	case busy < 0.4 && !p.spread:
+		visits = w.scale(50, 800)
+		p.victim.load = 6 * visits
 	case busy < 0.6 || v.connects:
 		w.serve(p.victim, w.scale(0.3, 25))
 	case busy < 0.8:
@@ -144,7 +148,7 @@ func (w *world) assault(roles []role, v *vector) {
 	if w.chance(0.07) {
 		p.rate = w.scale(10_000, 300_000)
 	}
-	if p.rate = max(p.rate, p.victim.load*w.scale(0.3, 2)); p.spread {
+	if p.rate = max(p.rate, p.victim.load*w.scale(0.2, 2)); p.spread {
 		p.rate = max(p.rate, w.scale(1500, 50_000))
 	}
 	length := min(max(budget/2/p.rate, 0.4), w.scale(2, 20))
@@ -165,6 +169,13 @@ func (w *world) assault(roles []role, v *vector) {
 		p.from, p.ramp = -0.05, 0
 	}
 	p.to = p.from + length
+	if visits > 0 {
+		p.to = min(p.to, p.from+2.2)
+		s := w.newSite()
+		s.object, s.objects = min(s.object, 1400), 1
+		w.sites[p.victim], p.victim.service = &s, s.port
+		w.visitors(peers, p.victim, &s, span{p.from - 2, p.to}, visits, steady)
+	}
 	mix := []*vector{v}
 	for w.vectors == nil && v.name != SlowExhaustion && len(mix) < 4 && w.chance(0.12*float64(len(mix))) {
 		if other := w.anyVector(); !other.connects {

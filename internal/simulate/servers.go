@@ -320,6 +320,7 @@ func outage(w *world, h *host) {
 func (w *world) radiation(subnet *host) {
 	somebody := func(low int) *host {
 		h := *subnet
+		h.pool = 0
 		h.addr.Lo = h.addr.Lo&^0xff | uint64(low&0xff)
 		return &h
 	}

@@ -153,7 +153,7 @@ func New(o Options) (*Simulation, error) {
 	o.Duration, o.Snaplen = cmp.Or(o.Duration, time.Minute), cmp.Or(o.Snaplen, chosen.snaplen)
 	w := &world{dice: dice{rand.New(rand.NewPCG(o.Seed, 0x77656972))}, haste: 1, sites: map[*host]*site{}}
 	w.end, w.tap.sees = o.Duration.Seconds(), o.Tap
-	w.reach, w.loss, w.ipv6 = w.scale(0.001, 0.06), pick(w.dice, 0, 0.001, w.scale(0.001, 0.04)), pick(w.dice, 0, 0.2, 0.5)
+	w.reach, w.loss, w.ipv6 = w.scale(0.001, 0.045), pick(w.dice, 0, 0.001, w.scale(0.001, 0.04)), pick(w.dice, 0, 0.2, 0.5)
 	if len(o.Vectors) > 0 {
 		w.vectors = []*vector{}
 	}

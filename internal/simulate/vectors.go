@@ -151,14 +151,13 @@ func (a *attack) complain(f *flow, size int) {
 // scatter returns the ports of a UDP tool. From few addresses one of them
 // varies, since one steady flow is a stream like any other.
 func (a *attack) scatter() (srcPort, dstPort func() uint16) {
-	usual := []uint16{80, 443, 53, 27015, 0}
 	if a.origin < few {
-		return a.ports(0.3), a.ports(0.6, usual...)
+		return a.ports(0.3), a.ports(0.6, 80, 443, 53, 27015, 0)
 	}
 	if a.chance(0.4) {
 		return a.ports(1), a.ports(0)
 	}
-	return a.ports(0), a.ports(0.6, usual...)
+	return a.ports(0), a.ports(0.6, 80, 443, 27015, 0) // not 53, where one busy source is a forwarder
 }
 
 func udpFlood(a *attack) shot {

@@ -1,0 +1,78 @@
+package test
+
+import (
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+
+	"weir/internal/accuracy"
+	"weir/internal/testenv"
+	"weir/models"
+)
+
+// judgeCases holds the default model to every case but the weak attacks, and returns the outcomes by name.
+func judgeCases(t *testing.T, cases []accuracy.Case, err error) map[string]accuracy.Outcome {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+	model, err := models.Default()
+	if err != nil {
+		t.Fatal(err)
+	}
+	outcomes := map[string]accuracy.Outcome{}
+	for _, c := range cases {
+		got, _, err := c.Judge(t.Context(), model)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if outcomes[c.Name] = got; !got.Right && (c.Group != accuracy.WeakAttacks || got.Named != nil) {
+			t.Errorf("%s: named %v, want %v", c.Name, got.Named, c.Victim)
+		}
+	}
+	return outcomes
+}
+
+func TestDefaultModelOnPublicCaptures(t *testing.T) {
+	cases, err := accuracy.PublicCases(t.Context(), testenv.Captures(t))
+	outcomes := judgeCases(t, cases, err)
+	for _, c := range cases {
+		// The DNS amplification is a trickle: it takes half a second to reach the floor.
+		if delay := outcomes[c.Name].Delay; c.Group == accuracy.Attacks && delay > accuracy.Prompt && !strings.Contains(c.Name, "RRSIG") {
+			t.Errorf("%s: the first alert took %v", c.Name, delay)
+		}
+	}
+}
+
+func TestDefaultModelOnRealTools(t *testing.T) {
+	if os.Getenv("WEIR_TEST_RECORD") == "" {
+		t.Skip("WEIR_TEST_RECORD=1 records the tools, as root, in network namespaces; it takes two minutes")
+	}
+	for _, tool := range []string{"ip", "tc", "tcpdump", "openssl", "nginx", "nsd", "hping3", "slowhttptest", "wrk", "ab", "dnsperf", "iperf3", "curl"} {
+		testenv.Tool(t, tool)
+	}
+	dir := t.TempDir()
+	if out, err := exec.Command("./record-tools.sh", dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	cases, err := accuracy.RecordedCases(t.Context(), dir)
+	judgeCases(t, cases, err)
+}
+
+// The rate of false incidents needs `weir-bench accuracy`, which runs ten times as many networks.
+func TestDefaultModelOnUnseenNetworks(t *testing.T) {
+	testenv.Captures(t) // not read: it marks a run that has time for a slow test
+	model, err := models.Default()
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, _, err := accuracy.Simulated(t.Context(), model, accuracy.UnseenSeeds, 250, runtime.GOMAXPROCS(0), func() {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got.Caught.Share() < 0.99 || got.CrowdsAsDDoS.Share() > 0.01 || got.False.N > 1 || accuracy.InTime(got.Delays).Share() < 0.9 {
+		t.Errorf("caught %v, crowds called DDoS %v, false %v, in time %v", got.Caught, got.CrowdsAsDDoS, got.Mistakes, accuracy.InTime(got.Delays))
+	}
+}
