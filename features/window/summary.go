@@ -60,7 +60,7 @@ type Sample struct {
 // A packet is sampled if its fixed hash is low enough that about sampleSize of
 // a target's packets in the step are, but no more than one in four.
 const (
-	sampleSize  = 32
+	sampleSize  = 128
 	sampleShare = 4
 )
 

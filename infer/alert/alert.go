@@ -165,6 +165,7 @@ type Fingerprint struct {
 	Coverage   float64     `json:"coverage"`   // the share of the attack's packets that it matches
 	Collateral float64     `json:"collateral"` // the share of the target's other packets
 	Share      float64     `json:"share"`      // the share of all the target's packets
+	Samples    int         `json:"samples"`    // the headers that these rest on
 }
 
 // A Format spells an alert as one message, without a final newline.

@@ -30,10 +30,11 @@ const (
 	worthAnother    = 0.05 // of the attack's packets
 	// A condition is added if it keeps this share of the attack's packets.
 	kept = 0.96
-	// A match on a protocol alone counts for so much: traffic that no sample shows would meet it too.
-	broad     = 0.4
-	maxValues = 4 // ports or lengths in a match
-	maxHosts  = 8
+	// A match on a protocol and a least length alone counts for so much: traffic that no sample shows would meet it too.
+	broad      = 0.4
+	maxValues  = 4 // ports in a match
+	maxLengths = 2
+	maxHosts   = 8
 )
 
 // Fit returns the best match, and then those for what it leaves of the attack.
@@ -68,7 +69,7 @@ func (s Sample) Fit(target netip.Prefix) (prints []alert.Fingerprint) {
 		hit, harm := s.weigh(&best)
 		prints = append(prints, alert.Fingerprint{
 			Match: best, Tcpdump: best.Tcpdump(tags), Nftables: best.Nftables() + " drop", FlowSpec: strings.Join(best.FlowSpec("discard"), "\n"),
-			Coverage: share(hit, attack), Collateral: share(harm, other), Share: share(hit+harm, attack+other),
+			Coverage: share(hit, attack), Collateral: share(harm, other), Share: share(hit+harm, attack+other), Samples: len(s),
 		})
 		left = left.only(&best, false)
 	}
@@ -76,7 +77,9 @@ func (s Sample) Fit(target netip.Prefix) (prints []alert.Fingerprint) {
 }
 
 func isBroad(m match.Match) bool {
-	m.Dst, m.Protocols = nil, nil
+	if m.Dst, m.Protocols = nil, nil; len(m.Lengths) == 1 && m.Lengths[0].High == math.MaxUint16 {
+		m.Lengths = nil
+	}
 	return m.All()
 }
 
@@ -169,12 +172,12 @@ func (s Sample) narrow(m *match.Match) {
 	if m.Fragment == "" && few(s, func(h *packet.Header) (bool, bool) { return true, h.Traits&fragment != 0 }, 1) != nil {
 		m.Fragment = match.Fragmented
 	}
-	if m.Protocols[0] == packet.TCP && m.FlagMask == 0 {
-		return // whole connections have packets of any length
+	if m.Protocols[0] == packet.TCP && m.FlagMask == 0 || m.Fragment != "" {
+		return // connections and datagrams come in pieces of any length
 	}
 	m.Lengths = ranges(few(s, func(h *packet.Header) (uint16, bool) {
 		return uint16(h.Length), 0 < h.Length && h.Length <= math.MaxUint16
-	}, maxValues))
+	}, maxLengths))
 	for least := uint32(1024); m.Lengths == nil && least >= 128; least /= 2 {
 		if few(s, func(h *packet.Header) (bool, bool) { return true, h.Length >= least }, 1) != nil {
 			m.Lengths = []match.Range{{Low: uint16(least), High: math.MaxUint16}}

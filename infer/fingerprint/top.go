@@ -11,9 +11,9 @@ import (
 )
 
 type count[T any] struct {
-	value  T
-	attack float64
-	points int
+	value         T
+	attack, other float64
+	points        int
 }
 
 // tally returns a field's values with the most of the attack, up to so many.
@@ -31,6 +31,7 @@ func tally[T comparable](s Sample, field func(*packet.Header) (T, bool), most in
 			counts = append(counts, count[T]{value: value})
 		}
 		counts[at].attack += p.Attack
+		counts[at].other += p.Other
 		counts[at].points++
 	}
 	// A value that was sampled once says nothing: forged ones all are.
@@ -43,15 +44,19 @@ func tally[T comparable](s Sample, field func(*packet.Header) (T, bool), most in
 // them, and there are samples enough to tell.
 func few[T comparable](s Sample, field func(*packet.Header) (T, bool), most int) (values []T) {
 	const enough = 6 // samples a value
-	attack, _ := s.weigh(&match.Match{})
-	covered, points := 0.0, 0
-	for _, c := range tally(s, field, most) {
-		if covered >= kept*attack && c.attack < 0.01*attack {
+	var attack, cancelled float64
+	for _, p := range s {
+		attack, cancelled = attack+p.Attack, cancelled-min(p.Attack, 0)
+	}
+	// Usual packets cancel each other only roughly, and leave what looks like attack.
+	needed, covered, points := max(kept*attack-0.2*cancelled, attack/2), 0.0, 0
+	for i, c := range tally(s, field, most) {
+		if covered >= needed && c.attack < 0.01*attack || i > 0 && c.other > c.attack {
 			break
 		}
 		values, covered, points = append(values, c.value), covered+c.attack, points+c.points
 	}
-	if covered < kept*attack || points < enough*len(values) {
+	if covered < needed || points < enough*len(values) {
 		return nil
 	}
 	return values
@@ -67,7 +72,7 @@ func listed[T comparable, U any](s Sample, field func(*packet.Header) (T, bool),
 	attack, _ := s.weigh(&match.Match{})
 	list := []U{}
 	for _, c := range tally(s, field, maxListed) {
-		if part := share(c.attack, attack); part >= leastListed {
+		if part := share(c.attack, attack); part >= leastListed && (len(list) == 0 || c.other < 4*c.attack) {
 			list = append(list, entry(c.value, part))
 		}
 	}

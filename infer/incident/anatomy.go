@@ -78,7 +78,7 @@ func dissect(sums *window.Sums, usual *rates, steps int64, held uint64) (a anato
 	if a.total() < 1 { // the model saw what these counts do not show
 		copy(a.loose[:], e[:kinds])
 	}
-	a.dropMinor()
+	a.dropMinor(seconds)
 	return a
 }
 
@@ -144,8 +144,9 @@ func (a *anatomy) unnatural() float64 {
 	return total(a.loose[:window.UDP]) + a.loose[window.Reflected] + total(a.loose[window.ICMPEcho:window.GRE])
 }
 
-func (a *anatomy) dropMinor() {
-	least := minor / 2 * a.total()
+func (a *anatomy) dropMinor(seconds float64) {
+	const noise = 25 // packets a second, as of the scans that any address gets
+	least := max(minor/2*a.total(), min(noise*seconds, a.largest()/2))
 	if total(a.whole[:]) < least && !a.slow { // a slow attack does its harm with few packets
 		a.whole = [kinds]float64{}
 	}

@@ -34,7 +34,7 @@ func (e *evidence) subtract(sums *window.Sums) {
 func (e *evidence) merge(other *evidence, size int) {
 	e.add(&other.sums)
 	e.floor, e.samples = max(e.floor, other.floor), append(e.samples, other.samples...)
-	e.trim(size)
+	e.trim(min(cmp.Or(other.size, size), size))
 }
 
 // A sample is a header that stands for so many packets.
@@ -48,6 +48,7 @@ type sample struct {
 type reservoir struct {
 	samples []sample
 	floor   float64 // the highest priority that it let go
+	size    int     // never grows, or what is still to be trimmed would count, and that depends on order
 }
 
 func newSample(h *packet.Header, weight float64) sample {
@@ -60,7 +61,13 @@ func newSample(h *packet.Header, weight float64) sample {
 	return s
 }
 
+func (r *reservoir) limit(size int) int {
+	r.size = min(cmp.Or(r.size, size), size)
+	return r.size
+}
+
 func (r *reservoir) offer(h *packet.Header, weight float64, size int) {
+	size = r.limit(size)
 	if s := newSample(h, weight); s.priority > r.floor {
 		if r.samples = append(r.samples, s); len(r.samples) >= size+size/2 {
 			r.trim(size)
@@ -70,6 +77,7 @@ func (r *reservoir) offer(h *packet.Header, weight float64, size int) {
 
 // trim sorts the samples and keeps up to size. Each then stands for max(weight, floor) packets.
 func (r *reservoir) trim(size int) {
+	size = r.limit(size)
 	slices.SortFunc(r.samples, func(a, b sample) int { return cmp.Compare(b.priority, a.priority) })
 	if len(r.samples) > size {
 		r.floor = max(r.floor, r.samples[size].priority)

@@ -8,6 +8,7 @@ import (
 	"weir/capture"
 	"weir/capture/packet"
 	"weir/features/window"
+	"weir/infer/alert"
 )
 
 // A watch follows an incident's traffic step by step.
@@ -144,7 +145,9 @@ func (l *locator) count(in *incident, from, now int64) {
 	in.since = max(in.since, in.first)
 	in.rate, in.last = moving.over(min(second, now-in.since+1)), now
 	in.recent.steps += now - from + 1
-	l.windows.Samples(in.target, from, func(h *packet.Header, weight float64) { in.recent.offer(h, weight, l.samples) })
+	if l.book.verdict == alert.DDoS || in.flagged == now || in.opened == now { // a crowd needs no fingerprint
+		l.windows.Samples(in.target, from, func(h *packet.Header, weight float64) { in.recent.offer(h, weight, l.samples) })
+	}
 }
 
 // forget takes the steps from one on out of an incident whose heir has counted them.

@@ -3,6 +3,9 @@ package score_test
 import (
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
 	"weir/features/column"
 	"weir/infer/score"
 	"weir/models"
@@ -30,5 +33,17 @@ func TestExplainCreditsTheColumnsOnARowsPath(t *testing.T) {
 		if moved, err := score.NewExplainer(m, scorer).Explain([]float32{5, 5, 5}, 1); err != nil || moved[0] <= 0 || moved[1] != 0 || moved[2] >= 0 {
 			t.Errorf("got %v, %v", moved, err)
 		}
+	}
+}
+
+func TestExplainSharesWhatColumnsDoTogether(t *testing.T) {
+	// The leaf of 6 takes all three columns, and the leaf of 2 the first without the second.
+	tree := models.Tree{Width: 1, Values: []float32{0, 0, 0, 2, 0, 0, 6}, Nodes: []models.Node{
+		{Column: 0, Threshold: 1, Left: 1}, {}, {Column: 1, Threshold: 1, Left: 3}, {}, {Column: 2, Threshold: 1, Left: 5}, {}, {},
+	}}
+	model := &models.Model{Card: models.Card{Columns: make([]column.Column, 3)}, Forest: &models.Forest{Base: []float32{0}, Trees: []models.Tree{tree}}}
+	moved, _ := score.NewExplainer(model, nil).Explain([]float32{5, 5, 5}, 1)
+	if diff := cmp.Diff([]float64{3, 1, 2}, moved, cmpopts.EquateApprox(0, 1e-9)); diff != "" {
+		t.Error(diff)
 	}
 }
