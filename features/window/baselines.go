@@ -2,6 +2,7 @@ package window
 
 import (
 	"bufio"
+	"compress/gzip"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -9,8 +10,6 @@ import (
 	"math"
 	"net/netip"
 	"slices"
-
-	"github.com/klauspost/compress/gzip"
 )
 
 // Baselines are all that a judge has learned, to be carried to another run.
@@ -62,7 +61,7 @@ func (b *Baselines) Write(w io.Writer) error {
 	if _, err := fmt.Fprintf(w, baselinesHeading, baselinesVersion, counters); err != nil {
 		return err
 	}
-	packed := gzip.NewWriter(w)
+	packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
 	if err := gob.NewEncoder(packed).Encode(b); err != nil {
 		return err
 	}

@@ -10,8 +10,12 @@ import (
 type stepSamples struct {
 	step    int64
 	samples []Sample
-	asked   int // times; past sortAfter they are sorted by destination
+	least   uint64 // every target is sampled as if it had so many packets
+	asked   int    // times; past sortAfter they are sorted by destination
 }
+
+// stepSampleLimit bounds a step's samples when very many targets are busy.
+const stepSampleLimit = 1 << 15
 
 // sortAfter scans of a step's samples cost about as much as sorting them.
 const sortAfter = 24
@@ -23,7 +27,17 @@ func (j *Judge) keepSamples(summaries []*Summary) {
 	kept := &j.samples[j.step%int64(len(j.samples))]
 	*kept = stepSamples{step: j.step, samples: kept.samples[:0]}
 	for _, s := range summaries {
-		kept.samples = append(kept.samples, s.Samples...)
+		for i := range s.Hosts {
+			kept.least += uint64(s.Hosts[i].Packets)
+		}
+	}
+	kept.least = kept.least / stepSampleLimit * sampleSize
+	for _, s := range summaries {
+		for i := range s.Samples {
+			if sampled(s.Samples[i].Hash, kept.least) {
+				kept.samples = append(kept.samples, s.Samples[i])
+			}
+		}
 	}
 }
 
@@ -40,7 +54,7 @@ func (j *Judge) Samples(target netip.Prefix, from int64, yield func(h *packet.He
 			near := kept.near(t.Key)
 			for i := range near {
 				if s := &near[i]; sampled(s.Hash, packets) && s.Header.Dst.Mask(int(t.Key.Bits)) == t.Key.Addr {
-					yield(&s.Header, max(float64(packets)/sampleSize, sampleShare))
+					yield(&s.Header, max(float64(max(packets, kept.least))/sampleSize, sampleShare))
 				}
 			}
 		}

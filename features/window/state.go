@@ -65,6 +65,7 @@ type savedJudge struct {
 	Watched               float64
 	Targets               []*target
 	SampleSteps           [second + 1]int64
+	SampleLeasts          [second + 1]uint64
 	Samples               [second + 1][]Sample
 }
 
@@ -75,7 +76,7 @@ func (j *Judge) Save(enc *gob.Encoder) error {
 		saved.Targets = append(saved.Targets, t)
 	}
 	for i, kept := range j.samples {
-		saved.SampleSteps[i], saved.Samples[i] = kept.step, kept.samples
+		saved.SampleSteps[i], saved.SampleLeasts[i], saved.Samples[i] = kept.step, kept.least, kept.samples
 	}
 	return enc.Encode(saved)
 }
@@ -88,7 +89,7 @@ func (j *Judge) Restore(dec *gob.Decoder) error {
 	}
 	j.step, j.origin, j.learned, j.started, j.watched = saved.Step, saved.Origin, saved.Learned, saved.Started, saved.Watched
 	for i := range j.samples {
-		j.samples[i] = stepSamples{step: saved.SampleSteps[i], samples: saved.Samples[i]}
+		j.samples[i] = stepSamples{step: saved.SampleSteps[i], least: saved.SampleLeasts[i], samples: saved.Samples[i]}
 	}
 	for _, old := range saved.Targets {
 		t := j.home(old.Key).get(old.Key)
