@@ -103,6 +103,12 @@ func (b *builder) conduct() {
 	b.inSecond("same_size", "packets", "Payloads, one a connection and step, that were as long as the one before", SameSize)
 	b.count("connections_step", "connections", "Connections with a packet in the step", func(r *Row) uint64 { return r.Now[Connections] })
 	b.count("sources_step", "sources", "Sources with a packet in the step", func(r *Row) uint64 { return r.Now[Sources] })
+	b.real("packet_rate", "packets/s", "Packets over the time of the last second's steps that had any",
+		func(r *Row) float32 { return second * ratio(r.Second[Packets], uint64(r.ActiveSteps)) })
+	b.real("opening_rate", "connections/s", "Connections begun, over that time", func(r *Row) float32 { return second * ratio(r.Second[Unanswered], uint64(r.ActiveSteps)) })
+	b.count("amplified_1s", "packets", "DNS responses, UDP from amplifiers' ports and later fragments, in the last second",
+		func(r *Row) uint64 { return r.Second[DNSResponse] + r.Second[Reflected] + r.Second[Fragment] })
+	b.count("fragments_10s", "packets", "Later fragments in 10 s", func(r *Row) uint64 { return r.Long[Fragment] })
 	b.count("hosts_step", "hosts", "For a prefix, its hosts with a packet in the step", func(r *Row) uint64 { return r.Now[Hosts] })
 	b.real("opening_share_step", "ratio", "Share of the step's packets that began a connection", func(r *Row) float32 { return ratio(r.Now[Unanswered], r.Now[Packets]) })
 	b.count("stalled_10s", "connections", "Times in 10 s that a connection, after a pause and no new data, pushed a few bytes or offered no window",

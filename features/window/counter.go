@@ -149,7 +149,7 @@ var amplifies = func() (table [1 << 16]bool) {
 
 // Kind returns the counter, from SYN to OtherProtocol, that a packet falls under.
 func Kind(h *packet.Header) Counter {
-	const dns, echo, echo6 = 53, 8, 128
+	const dns, longestQuery, echo, echo6 = 53, 128, 8, 128
 	switch {
 	case h.Traits&packet.LaterFragment != 0:
 		return Fragment
@@ -159,10 +159,10 @@ func Kind(h *packet.Header) Counter {
 		switch {
 		case h.SrcPort == dns && (h.DstPort != dns || h.Traits&packet.DNSResponse != 0):
 			return DNSResponse
+		case amplifies[h.SrcPort] && (h.DstPort != dns || h.Payload > longestQuery):
+			return Reflected
 		case h.DstPort == dns:
 			return DNSQuery
-		case amplifies[h.SrcPort]:
-			return Reflected
 		}
 		return UDP
 	case h.Protocol == packet.ICMP && h.ICMPType() == echo, h.Protocol == packet.ICMPv6 && h.ICMPType() == echo6:

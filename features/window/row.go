@@ -18,7 +18,7 @@ const (
 )
 
 // A step surges if it has surgeFactor times the mean of the second before it,
-// and surgeMargin more, in packets or in first packets of connections.
+// and surgeMargin more.
 const (
 	surgeFactor = 2
 	surgeMargin = 8
@@ -67,7 +67,7 @@ func (j *Judge) consider(t *target, last bool) {
 	}
 	r.Second = r.Now
 	r.Second.merge(t.counts(from, newest))
-	if !due && !surges(packets, recent) && !surges(r.Now[Unanswered], r.Second[Unanswered]) {
+	if !due && !surges(packets, recent) && !opensFast(r.Now[Unanswered], r.Second[Unanswered]) {
 		return
 	}
 	busy := recent-r.Second[TopHost] >= FloorPackets
@@ -98,6 +98,11 @@ func (j *Judge) consider(t *target, last bool) {
 // surges compares a step with the second that it ends.
 func surges(step, sum uint64) bool {
 	return step >= surgeMargin+surgeFactor*(sum-step)/(second-1)
+}
+
+// opensFast is surges for first packets of connections. They come more evenly than others, so half as many again count.
+func opensFast(step, sum uint64) bool {
+	return step >= surgeMargin+3*(sum-step)/(2*(second-1))
 }
 
 // tagCounts appends one count for each tag of the last second, in order.

@@ -28,14 +28,14 @@ type Stage struct {
 // Stages are those of the default model. Their networks take the seeds from 1 up.
 var Stages = []Stage{
 	{Networks: 200, Sample: [...]float64{0.1, 0.6, 0.4}, Rounds: 80},
-	{Networks: 500, Sample: [...]float64{0.02, 0.3, 0.15}, Rounds: 120},
-	{Networks: 1100, Sample: [...]float64{0.01, 0.2, 0.08}, Rounds: 300},
+	{Networks: 700, Sample: [...]float64{0.02, 0.3, 0.15}, Rounds: 150},
+	{Networks: 2100, Sample: [...]float64{0.005, 0.1, 0.04}, Rounds: 380},
 }
 
 const (
 	threshold   = 0.9
 	unsure      = 0.02
-	crowdRounds = 25
+	crowdRounds = 30
 )
 
 // A table holds rows one after the other.
@@ -157,7 +157,7 @@ func (t *table) fit(ctx context.Context, rounds, workers int, networks uint64) (
 				data.Rows = append(data.Rows, int32(row))
 			}
 		}
-		params := boost.Params{Rounds: rounds, LearningRate: 0.15, Leaves: 48, Depth: 8, MinLeafRows: 30, L2: 5, ColumnShare: 0.4, Seed: 1, Workers: workers}
+		params := boost.Params{Rounds: rounds, LearningRate: 0.16, Leaves: 48, Depth: 8, MinLeafRows: 20, L2: 3, ColumnShare: 0.4, Seed: 1, Workers: workers}
 		if class == FlashCrowd {
 			params.Rounds, params.LearningRate, params.Leaves, params.Depth, params.ColumnShare = crowdRounds, 0.25, 20, 6, 0.8
 		}

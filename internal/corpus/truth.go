@@ -38,6 +38,9 @@ const (
 	leastStalled   = 50
 )
 
+// A crowd brings so many new sources a second, and multiplies the usual packets.
+const leastCrowd, crowdFactor = 25, 4
+
 // An example is a row with what it teaches.
 type example struct {
 	window.Row
@@ -87,7 +90,8 @@ func classify(r *window.Row, tags []tag.Count, episodes []simulate.Episode) (cla
 		}
 		switch share := float64(packets) / float64(r.Second[window.Packets]); {
 		case e.Label == simulate.FlashCrowd:
-			if share > 0.6 {
+			// A prefix's baseline misses its quiet steps, so only hosts have crowds.
+			if share > 0.6 && r.Target.IsSingleIP() && r.Second[window.NewSources] >= leastCrowd && float64(r.Second[window.Packets]) >= crowdFactor*r.Usual(window.Packets) {
 				class = max(class, FlashCrowd)
 			}
 		case r.Target == e.Target && evident(&e, r, packets, share):

@@ -78,8 +78,9 @@ func (a *agenda) advance(emit func(nanos int64, d *datagram)) bool {
 	if len(a.slots) == 0 || begin >= a.end {
 		return false
 	}
-	for i := 0; i < len(a.slots[0].tasks); i++ { // tasks add tasks
-		due := a.slots[0].tasks[i]
+	for len(a.slots[0].tasks) > 0 { // tasks add tasks
+		due := a.slots[0].tasks[0]
+		a.slots[0].tasks = a.slots[0].tasks[1:]
 		for due.at = due.run(due.at); due.at < begin+slotTime; {
 			due.at = due.run(due.at)
 		}

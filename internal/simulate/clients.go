@@ -202,12 +202,12 @@ func chatter(w *world, h *host) {
 // which many fail, and a few that carry data.
 func peer(w *world, h *host) {
 	rate, own := w.scale(3, 150), w.port()
-	swarm, s := w.population(peers, h, w.size(50, 20_000)), w.stint(8*rate)
+	swarm, s := func() *host { return w.remote(peers, h) }, w.stint(8*rate)
 	tcpShare, size := pick(w.dice, 0, 0.1, 0.5), w.size(20, 200)
 	h.load += 4 * rate
 	w.arrivals(s, rate, func(t float64) {
 		from, to, fromPort := h, swarm(), own
-		toPort := 1024 + to.synWindow%7 + uint16(to.addr.Lo%60000)
+		toPort := w.port()
 		if w.chance(0.3) {
 			from, to, fromPort, toPort = to, from, toPort, fromPort
 		}
@@ -253,65 +253,6 @@ func crawler(w *world, h *host) {
 		} else {
 			w.fetch(t, h, servers(), &s)
 		}
-	})
-}
-
-// monitor polls many devices by ping, SNMP or NTP, or traces routes.
-func monitor(w *world, h *host) {
-	devices, period := w.size(5, 300), w.scale(1, 10)
-	kind, spread := w.IntN(4), pick(w.dice, 1, 1, 0.3)
-	if kind == 2 {
-		devices = min(devices, 20)
-	}
-	h.load += float64(devices) / period
-	for range devices {
-		f := w.dial(0, packet.UDP, h, w.partner(h), [...]uint16{0, 161, 123, 33434}[kind])
-		f.every(span{w.between(0, spread*period) - warmUp, w.end}, func() float64 {
-			switch kind {
-			case 0:
-				f.ping(56, w.chance(0.97))
-			case 1:
-				for range w.size(1, 4) {
-					f.exchange(w.count(40, 90), w.size(45, 300))
-				}
-			case 2:
-				f.exchange(48, 48)
-			default:
-				f.say(client, 32)
-				f.turn(server)
-				f.control(server, timeExceeded, pick(w.dice, 28, 60))
-			}
-			return period
-		})
-	}
-}
-
-// poller has long dialogues with one UDP service, of a kind that also amplifies:
-// a walk of SNMP, a TFTP transfer, a cache or a building's controller.
-func poller(w *world, h *host) {
-	service := pick(w.dice, amplifiers[1:]...)
-	port, rate, fresh := max(pick(w.dice, service.ports...), 69), w.scale(10, 2000), w.chance(0.3)
-	if fresh {
-		rate = min(rate, 100)
-	}
-	request, reply, variety := w.size(4, 150), w.size(20, 1400), pick(w.dice, 1, 20, 300)
-	f := w.dial(0, packet.UDP, h, w.partner(h), port)
-	f.every(w.stint(4*rate), func() float64 {
-		if fresh {
-			f.ends[client].port = w.nextPort(h)
-		}
-		f.exchange(request+w.IntN(variety), reply+w.IntN(variety))
-		return w.wait(rate)
-	})
-}
-
-// pinged answers somebody who measures delay and loss.
-func pinged(w *world, h *host) {
-	rate, size := w.scale(5, 150), pick(w.dice, 56, 56, 32, 1472, w.size(8, 3000))
-	f := w.dial(0, packet.ICMP, w.partner(h), h, 0)
-	f.every(w.stint(10*rate), func() float64 {
-		f.ping(size, true)
-		return float64(1+size/1480) / rate
 	})
 }
 

@@ -157,8 +157,9 @@ func (w *world) assault(roles []role, v *vector) {
 	}
 	switch shape := w.Float64(); {
 	case v.name == SlowExhaustion:
-		length = w.between(20, 40)
-	case shape < 0.1:
+		length = w.between(33, 42)
+	case shape < 0.12 && visits == 0:
+		length = max(length, min(5, budget/p.rate))
 		p.ramp = length * w.between(0.3, 0.8)
 	case shape < 0.2:
 		p.pulse = max(length/w.between(2, 5), 0.3)
