@@ -90,8 +90,8 @@ type Alert struct {
 
 	// Rates and totals count all traffic to the target while the incident is active.
 	Rate     Rate   `json:"rate"`
-	Baseline *Rate  `json:"baseline"` // nil if the target's usual traffic is unknown
-	Peak     Rate   `json:"peak"`     // the most in any one second so far
+	Baseline *Rate  `json:"baseline"`      // nil if the target's usual traffic is unknown
+	Peak     Rate   `json:"peak,omitzero"` // of the busiest second so far; a start has none
 	Totals   Totals `json:"totals"`
 
 	Sources          []Source  `json:"top_sources"`

@@ -65,7 +65,7 @@ func few[T comparable](s Sample, field func(*packet.Header) (T, bool), most int)
 const (
 	maxListed = 10
 	// leastListed is the share of the attack that makes a value worth listing.
-	leastListed = 0.005
+	leastListed = 0.01
 )
 
 func listed[T comparable, U any](s Sample, field func(*packet.Header) (T, bool), entry func(T, float64) U) []U {

@@ -71,6 +71,9 @@ func TestCollateralIsTheUsualTrafficThatLooksLikeTheAttack(t *testing.T) {
 	usual := []stream{syns(60, victim).during(0, 24*second), send(180, "192.0.2.1", victim, udp(4000, 5004, 900)).during(0, 24*second)}
 	end := detect(t, byOpenings, append(usual, syns(3000, victim).during(20*second, 24*second))...).name(t, victim).last()
 	near(t, "collateral", end.Fingerprint.Collateral, 0.25, 0.05)
+	if !end.FirstSeen.Equal(Epoch.Add(20 * second)) {
+		t.Errorf("the usual SYNs move its start to %v", end.FirstSeen)
+	}
 	if len(end.Sources) > 0 {
 		t.Errorf("forged sources stand out: %v", end.Sources)
 	}

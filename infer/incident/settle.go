@@ -79,7 +79,7 @@ func (l *locator) report(now int64, last bool) {
 func (l *locator) settles(in *incident, now int64) bool {
 	age := now - in.opened
 	switch {
-	case l.book.verdict == alert.FlashCrowd: // in no hurry, and one row makes no crowd
+	case l.verdict == alert.FlashCrowd: // in no hurry, and one row makes no crowd
 		return in.flagged == now && age >= 2*second
 	case in.target.IsSingleIP() && age == 0:
 		// It waits a step if its neighbours get such packets too.

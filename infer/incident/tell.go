@@ -188,7 +188,10 @@ func (b *book) send(in *incident, a *alert.Alert, points fingerprint.Sample, dec
 	a.Target, a.Verdict, a.Sensor, a.Group = alert.Target{Prefix: in.target}, b.verdict, b.Sensor, b.Site.Group(in.target).Name
 	a.Score = math.Round(1e4*float64(cmp.Or(decisive.score, in.top.score))) / 1e4
 	a.FirstSeen, a.LastSeen = startOf(in.first), startOf(in.last+1)
-	a.Peak, a.Totals = in.peak.over(second), alert.Totals{Packets: int64(totals.packets), Bytes: int64(totals.bytes)}
+	a.Totals = alert.Totals{Packets: int64(totals.packets), Bytes: int64(totals.bytes)}
+	if peak := in.peak.over(second); a.Event != alert.Start { // a burst under a second fills none
+		a.Peak = alert.Rate{Packets: max(peak.Packets, a.Rate.Packets), Bits: max(peak.Bits, a.Rate.Bits)}
+	}
 	if u := in.usual; u != nil {
 		a.Baseline = &alert.Rate{Packets: int64(u[window.Packets] + 0.5), Bits: int64(8 * u[window.Bytes])}
 	}

@@ -30,6 +30,8 @@ func (l *locator) begin(target netip.Prefix, now int64) *incident {
 	var body anatomy
 	in.usual, body = appraise(row)
 	in.aim(&body, int64(row.SecondSteps))
+	step := excessOf(&row.Now, in.usual, 1/float64(second), 0)
+	in.pace = max(in.pace, min(total(step[:kinds]), body.total())) // it may have filled just this step
 	in.first = l.onset(in, now)
 	if in.usual != nil {
 		var before reservoir
@@ -83,43 +85,48 @@ func (in *incident) surplus(sums *window.Sums, steps int64) (packets float64) {
 	return packets
 }
 
+// chance is by how many packets the usual traffic of the attack's kinds may exceed itself in a step.
+func (in *incident) chance() float64 {
+	usual := -in.surplus(&window.Sums{}, 1)
+	return min(usual/4+3*math.Sqrt(usual), in.pace/4)
+}
+
 // onset returns the step in which the present pulse began, as far as the last second shows.
 func (l *locator) onset(in *incident, now int64) int64 {
 	onset, most := now, math.Inf(-1)
 	for from := now; from > max(now-second, in.last); from-- {
 		sums, steps := l.windows.Traffic(in.target, from), now-from+1
-		surplus := in.surplus(&sums, steps)
-		// Chance must not move it back, so the usual traffic counts a quarter more.
-		if surplus -= (in.surplus(&sums, 0) - surplus) / 4; surplus > most {
+		if surplus := in.surplus(&sums, steps) - in.chance()*float64(steps); surplus > most {
 			onset, most = from, surplus
 		}
 	}
 	return onset
 }
 
-// follow counts a step of an incident unless the attack has paused.
+// follow counts a step of an incident unless the attack has paused. It goes on
+// between rows, and while the model wavers, as long as its packets do.
 func (l *locator) follow(in *incident, now int64) {
-	switch gap := now - in.last; {
-	case gap == 0:
-	case in.flagged == now:
+	gap, flagged := now-in.last, in.flagged == now
+	if gap == 0 || gap > second && !flagged {
+		return
+	}
+	if flagged {
 		sums := l.windows.Traffic(in.target, 0)
-		body := dissect(&sums, in.usual, second, in.held)
-		if in.aim(&body, second); gap > second {
-			in.since = l.onset(in, now)
-			l.count(in, in.since, now)
-		} else {
-			l.count(in, in.last+1, now)
+		if body := dissect(&sums, in.usual, second, in.held); !body.faint || gap > second {
+			in.aim(&body, second)
 		}
-	case gap <= second:
-		// It goes on between rows, and while the model wavers, as long as its packets do.
-		sums, least := l.windows.Traffic(in.target, now), in.pace/4
-		if now-in.flagged <= second {
-			least = in.surplus(&sums, 0) - in.surplus(&sums, 1)
-			least = min(least/2, in.pace/4)
-		}
-		if in.surplus(&sums, 1) > least {
-			l.count(in, in.last+1, now)
-		}
+	}
+	if gap > second {
+		in.since = l.onset(in, now)
+		l.count(in, in.since, now)
+		return
+	}
+	sums, least := l.windows.Traffic(in.target, now), in.pace/4
+	if now-in.flagged <= second {
+		least = in.chance()
+	}
+	if in.surplus(&sums, 1) > least {
+		l.count(in, in.last+1, now)
 	}
 }
 
@@ -145,7 +152,7 @@ func (l *locator) count(in *incident, from, now int64) {
 	in.since = max(in.since, in.first)
 	in.rate, in.last = moving.over(min(second, now-in.since+1)), now
 	in.recent.steps += now - from + 1
-	if l.book.verdict == alert.DDoS || in.flagged == now || in.opened == now { // a crowd needs no fingerprint
+	if l.verdict == alert.DDoS || in.flagged == now || in.opened == now { // a crowd needs no fingerprint
 		l.windows.Samples(in.target, from, func(h *packet.Header, weight float64) { in.recent.offer(h, weight, l.samples) })
 	}
 }

@@ -126,7 +126,7 @@ var (
 )
 
 func (r *groupReader) set(g *Group, key, value string) error {
-	known := true
+	var known bool
 	switch key {
 	case "name":
 		g.Name = value

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"weir/capture"
@@ -75,8 +76,7 @@ func (k *keeper) step() error {
 }
 
 func (k *keeper) close() error {
-	<-k.saving // this save replaces that one, and fails as it did
-	return k.save(k.judge.Baselines())
+	return cmp.Or(<-k.saving, k.save(k.judge.Baselines()))
 }
 
 // CalibrateOptions say how peacetime is learned. Baselines names the new file, and Alert is not used.
@@ -113,7 +113,7 @@ func Calibrate(ctx context.Context, source capture.Source, o CalibrateOptions) (
 	const mostWarnings = 5
 	var unrest []string
 	o.Alert = func(a *alert.Alert) error {
-		what := fmt.Sprintf("the input does not look like peacetime: %v has a %s %v at %s", a.Target, a.Verdict, a.Vectors, a.FirstSeen.Format(time.RFC3339))
+		what := fmt.Sprintf("the input does not look like peacetime: %v is attacked (%s) at %s", a.Target, strings.Join(a.Vectors, ", "), a.FirstSeen.Format(time.RFC3339))
 		if a.Verdict == alert.FlashCrowd {
 			what = fmt.Sprintf("%v has a flash crowd at %s, which is now part of its baseline", a.Target, a.FirstSeen.Format(time.RFC3339))
 		} else if !o.Force {
