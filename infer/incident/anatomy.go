@@ -1,14 +1,10 @@
 package incident
 
 import (
-	"cmp"
-	"maps"
 	"math"
 	"slices"
 
-	"weir/capture/packet"
 	"weir/features/window"
-	"weir/infer/fingerprint"
 )
 
 const (
@@ -16,6 +12,7 @@ const (
 	// minor is the share of an attack under which a vector is not named.
 	minor = 0.1
 
+	amplification                       = "_amplification"
 	ackFlood, flagFlood, slowExhaustion = "ack_flood", "flag_flood", "slow_exhaustion"
 )
 
@@ -74,7 +71,7 @@ func dissect(sums *window.Sums, usual *rates, steps int64, held uint64) (a anato
 		e = excessOf(sums, usual, seconds, 0)
 	}
 	a.findLoose(&e)
-	a.findWhole(&e, seconds, float64(held), usual != nil)
+	a.findWhole(&e, seconds, float64(held), usual != nil && 2*e[window.Handshakes] > float64(sums[window.Handshakes]))
 	if a.total() < 1 { // the model saw what these counts do not show
 		copy(a.loose[:], e[:kinds])
 	}
@@ -83,28 +80,35 @@ func dissect(sums *window.Sums, usual *rates, steps int64, held uint64) (a anato
 }
 
 // findWhole decides whether the TCP connections in the excess are part of the attack, and how they behave.
-func (a *anatomy) findWhole(e *excess, seconds, held float64, baseline bool) {
-	loose, talking, foreign := total(a.loose[:]), 0.0, total(a.loose[:])
-	for _, k := range talk {
-		talking, foreign = talking+e[k]-a.loose[k], foreign-a.loose[k]
+// Doubled says that there are twice the usual handshakes.
+func (a *anatomy) findWhole(e *excess, seconds, held float64, doubled bool) {
+	handshakes, acks := e[window.Handshakes], e[window.BareACK]+e[window.TCPData]
+	// Few packets on many connections, which are old or push a few bytes: they were opened before the capture.
+	idle := held >= window.FloorConnections && acks <= held*seconds && handshakes < 0.05*held*seconds
+	pushing := e[window.TCPData] > e[window.BareACK] && e[window.PayloadBytes] < 200*e[window.TCPData] && acks < 100*seconds
+	if idle = idle && e[window.Closes] < 0.25*held; idle && (pushing || e[window.OldConnections10] > 0.3*e[window.Connections10]) {
+		a.loose[window.BareACK], a.loose[window.TCPData] = 0, 0
 	}
-	handshakes := e[window.Handshakes]
-	stalled := e[window.Stalled] >= max(10, 5*seconds, 0.2*e[window.Connections]-0.2*loose)
-	hoarded := e[window.Hoarded] >= max(5, 0.5*e[window.Connections10])
-	// Without a baseline a server's own visitors are excess too, and count only if nothing else is there.
-	alone := loose < max(0.1*talking, 5) && foreign < 30*seconds
-	sparse := held >= window.FloorConnections && e[window.Connections] <= 2*held*seconds
+	loose, looseTalk, talking := total(a.loose[:]), 0.0, 0.0
+	for _, k := range talk {
+		looseTalk, talking = looseTalk+a.loose[k], talking+e[k]-a.loose[k]
+	}
+	// A server's own visitors swing, and without a baseline are all excess. Beside
+	// loose packets they count only with more against them.
+	alone := loose < max(0.1*talking, 5) && loose-looseTalk < 30*seconds && looseTalk < max(handshakes/2, 30*seconds)
+	stalled := e[window.Stalled] >= max(10, 0.2*(e[window.Connections]-loose)) && (alone || e[window.Stalled] >= max(5*seconds, 0.1*loose))
+	hoarded := e[window.Hoarded]-loose >= max(5, 0.5*(e[window.Connections10]-loose))
 	switch {
-	case stalled, handshakes >= 5*seconds && (alone || hoarded || baseline):
+	case stalled, handshakes >= 5*seconds && (alone || hoarded || doubled && e[window.SameSize] >= e[window.Compared]/2):
 	case !alone:
 		return
-	case !sparse && e[window.Heard] < 0.2*e[window.Connections]: // a few busy connections that go nowhere
+	case !idle && e[window.Heard] < 0.2*e[window.Connections]: // a few busy connections that go nowhere
 		a.loose[window.BareACK], a.loose[window.TCPData] = e[window.BareACK], e[window.TCPData]
 	}
 	for _, k := range talk {
 		a.whole[k] = e[k] - a.loose[k]
 	}
-	a.slow = e[window.Closes] < 0.25*max(handshakes, held) && (stalled || alone && sparse && handshakes < 0.05*held*seconds)
+	a.slow = stalled && e[window.Closes] < 0.25*max(handshakes, held) || alone && idle
 	a.mute = e[window.Requests] < 0.25*handshakes
 }
 
@@ -168,87 +172,4 @@ func (a *anatomy) lead() window.Counter {
 		return window.Counter(slices.Index(a.loose[:], most))
 	}
 	return window.TCPData
-}
-
-// weigh shares out each kind's packets, of which the sums are exact, among its
-// samples, as attack and other traffic. The samples from before the attack
-// show what the other traffic is like.
-func (a *anatomy) weigh(e *evidence, before []sample) (points fingerprint.Sample) {
-	var during, usual [kinds]float64
-	for i := range e.samples {
-		during[window.Kind(&e.samples[i].Header)] += max(e.samples[i].weight, e.floor)
-	}
-	for i := range before {
-		usual[window.Kind(&before[i].Header)] += before[i].weight
-	}
-	for i := range e.samples {
-		s := &e.samples[i]
-		kind := window.Kind(&s.Header)
-		part, all := max(s.weight, e.floor)/during[kind], float64(e.sums[kind])
-		p := fingerprint.Point{Header: &s.Header, Attack: part * min(a.of(kind), all)}
-		if p.Other = part*all - p.Attack; p.Attack > 0 && usual[kind] > 0 {
-			p.Attack, p.Other = part*all, 0
-		}
-		points = append(points, p)
-	}
-	for i := range before {
-		if s, kind := &before[i], window.Kind(&before[i].Header); a.of(kind) > 0 && during[kind] > 0 {
-			other := s.weight / usual[kind] * max(float64(e.sums[kind])-a.of(kind), 0)
-			points = append(points, fingerprint.Point{Header: &s.Header, Attack: -other, Other: other})
-		}
-	}
-	return points
-}
-
-// vectors names the attack's parts, the largest first.
-func (a *anatomy) vectors(points fingerprint.Sample) []string {
-	sizes := map[string]float64{}
-	for kind, n := range a.loose {
-		sizes[kindVectors[kind]] += n
-	}
-	// Reflected packets go by their service. Later fragments belong to the datagrams that they end.
-	opened := map[string]float64{}
-	for _, p := range points {
-		kind := window.Kind(p.Header)
-		name := kindVectors[kind]
-		if kind == window.Reflected {
-			name = window.Amplifiers[p.SrcPort] + "_amplification"
-			sizes[name], sizes[kindVectors[kind]] = sizes[name]+p.Attack, sizes[kindVectors[kind]]-p.Attack
-		}
-		switch {
-		case p.Traits&packet.FirstFragment == 0:
-		case kind == window.Reflected || kind == window.DNSResponse:
-			opened[name] += p.Attack
-		default:
-			sizes[kindVectors[window.Fragment]] += p.Attack
-		}
-	}
-	if names := largestFirst(opened, 0); len(names) > 0 {
-		sizes[names[0]] += a.loose[window.Fragment]
-	}
-	if whole := total(a.whole[:]); a.slow && whole > 0 {
-		sizes[slowExhaustion] = max(whole, minor*a.total())
-	} else {
-		sizes[a.connectionFlood(points)] = whole
-	}
-	return largestFirst(sizes, minor*a.total())
-}
-
-func (a *anatomy) connectionFlood(points fingerprint.Sample) string {
-	to := func(ports ...uint16) float64 {
-		return points.Share(func(h *packet.Header) bool { return h.Protocol == packet.TCP && slices.Contains(ports, h.DstPort) })
-	}
-	switch web, tls := to(80, 8000, 8080), to(443, 8443); {
-	case a.mute || web+tls < 0.5*total(a.whole[:])/a.total():
-		return "connection_flood"
-	case web >= tls:
-		return "http_flood"
-	}
-	return "tls_flood"
-}
-
-// largestFirst returns the names whose size is at least so much, and the largest in any case.
-func largestFirst(sizes map[string]float64, least float64) []string {
-	names := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return sizes[name] <= 0 || sizes[name] < least && name != names[0] })
 }
