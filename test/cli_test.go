@@ -107,16 +107,23 @@ func TestSYNFloodsGiveTheSameIncidentsFromFilesAndOnKafka(t *testing.T) {
 }
 
 func TestAModelFromAFewPublicCapturesNamesTheirVictim(t *testing.T) {
-	for _, view := range []string{"windows", "flows"} {
+	for victim, attacks := range map[string][]string{
+		"10.10.10.10":  {"stopddos/pkt.TCP.synflood.spoofed.pcap", "stopddos/amp.UDP.isakmp.pcap"},
+		"192.168.50.4": {"lucid/CIC-DDoS-2019-SynFlood.pcap"}, // 0.7 s, which is a handful of windows
+	} {
 		w := workshop{t, t.TempDir()}
-		w.must(os.WriteFile(w.path("schedule.csv"), []byte("label,dst\nflood,10.10.10.10\n"), 0o600))
-		attacks := []string{public(w, "attack/stopddos/pkt.TCP.synflood.spoofed.pcap"), public(w, "attack/stopddos/amp.UDP.isakmp.pcap")}
-		benign := []string{public(w, "benign/pcapplusplus/example.pcap"), public(w, "benign/zeek/bro.org.pcap")}
-		w.weir(slices.Concat([]string{"extract", "-o", "d", "--labels", "schedule.csv"}, attacks, benign)...)
-		w.weir("train", "d", "-o", "m.onnx", "--view", view)
-		for _, attack := range attacks {
-			if got := victims(alerts(w.weir("detect", attack, benign[0], benign[1], "--model", "m.onnx"))); !slices.Equal(got, []string{"10.10.10.10"}) {
-				t.Errorf("%s, %s: %v", view, attack, got)
+		w.must(os.WriteFile(w.path("schedule.csv"), []byte("label,dst\nflood,"+victim+"\n"), 0o600))
+		for i, name := range attacks {
+			attacks[i] = public(w, "attack/"+name)
+		}
+		benign := public(w, "benign/zeek")
+		w.weir(append([]string{"extract", "-o", "d", "--labels", "schedule.csv", benign}, attacks...)...)
+		for _, view := range []string{"windows", "flows"} {
+			w.weir("train", "d", "-o", view+".onnx", "--view", view)
+			for _, attack := range attacks {
+				if got := victims(alerts(w.weir("detect", attack, benign, "--model", view+".onnx"))); !slices.Equal(got, []string{victim}) {
+					t.Errorf("%s, %s: %v", view, attack, got)
+				}
 			}
 		}
 	}

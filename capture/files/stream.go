@@ -99,7 +99,7 @@ func (s *stream) readAhead(in io.Reader) (err error) {
 		if cap(buffer) < size {
 			buffer = make([]byte, size)
 		}
-		n, read := 0, 0
+		var n, read int
 		for err == nil && (n == 0 || !s.pipe && n < size) { // a pipe's bytes go on at once
 			read, err = in.Read(buffer[n:size])
 			n += read

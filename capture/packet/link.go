@@ -32,7 +32,7 @@ const (
 
 // unlink strips the link layer. Ethernet is left, since tunnels hold it too.
 func unlink(link capture.Link, b []byte) (next uint16, rest []byte, skip Skip) {
-	typeAt, size := 0, 0
+	var typeAt, size int
 	switch link {
 	case capture.Ethernet:
 		return etherBridged, b, Used

@@ -107,7 +107,7 @@ func (r *Reader) Read(_ context.Context, b *capture.Block) error {
 		}
 		b.Data = append(slices.Grow(b.Data[:0], max(r.size, 2*len(r.rest))), r.rest...)
 		r.size = min(2*r.size, blockSize)
-		n := 0
+		var n int
 		n, r.inErr = r.in.Read(b.Data[len(b.Data):cap(b.Data)])
 		if n == 0 && r.inErr == nil {
 			return nil

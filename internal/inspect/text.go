@@ -20,7 +20,7 @@ func (r *Report) Write(w io.Writer) error {
 	} else {
 		line("Input", "%d files", len(r.Inputs))
 	}
-	counts, _, _ := strings.Cut(r.Account.String(), "\n")
+	counts, _, _ := strings.Cut(r.String(), "\n")
 	line("Packets", "%s", counts)
 	if !r.Start.IsZero() {
 		const layout = "2006-01-02 15:04:05.000"

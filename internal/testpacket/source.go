@@ -2,6 +2,7 @@ package testpacket
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 
@@ -39,7 +40,7 @@ func (r *reader) Read(_ context.Context, b *capture.Block) error {
 func Drain(ctx context.Context, source capture.Source) (all capture.Chunk, err error) {
 	for {
 		chunk, err := source.Next(ctx)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return all, nil
 		} else if err != nil {
 			return all, err
