@@ -16,8 +16,11 @@ const (
 	Version = 1
 )
 
-// Sides are the folders of a split, each a dataset.
-var Sides = [...]string{"train", "validation", "test"}
+// The folders of a split, each a dataset.
+const Train, Validation, Test = "train", "validation", "test"
+
+// Sides are those folders in order.
+var Sides = [...]string{Train, Validation, Test}
 
 // A Manifest says what a dataset holds, and all that is needed to build it again.
 // Commit fills in the versions, the format and what it counted of each view.

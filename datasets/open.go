@@ -55,15 +55,26 @@ func Open(path string) (*Dataset, error) {
 	return d, nil
 }
 
-// SidesIn returns the paths of the sides of a split in dir, training first:
-// folders, or files such as train.parquet. It returns nil if dir holds no split.
+// Side returns the path of one side of the split in dir: a folder, or a file such
+// as train.parquet. If there is none, it returns dir and false.
+func Side(dir, side string) (string, bool) {
+	if _, err := store.Local.Stat(filepath.Join(dir, ManifestName)); err == nil {
+		return dir, false // a dataset, whatever was saved beside its views
+	}
+	for _, path := range []string{filepath.Join(dir, side), filepath.Join(dir, side+".parquet")} {
+		if _, err := store.Local.Stat(path); err == nil {
+			return path, true
+		}
+	}
+	return dir, false
+}
+
+// SidesIn returns the paths of the sides of a split in dir, training first, or
+// nil if dir holds no split.
 func SidesIn(dir string) (paths []string) {
-	for i, side := range Sides {
-		for _, name := range []string{side, side + ".parquet"} {
-			if _, err := store.Local.Stat(filepath.Join(dir, name)); err == nil && (i == 0 || paths != nil) {
-				paths = append(paths, filepath.Join(dir, name))
-				break
-			}
+	for _, side := range Sides {
+		if path, ok := Side(dir, side); ok && (side == Train || paths != nil) {
+			paths = append(paths, path)
 		}
 	}
 	if len(paths) < 2 {
@@ -114,10 +125,17 @@ func (d *Dataset) add(path string, r *parquetfile.Reader) error {
 	if err != nil {
 		return err
 	}
+	// Today's catalogue stands in for what the file does not describe.
+	known := about.Columns
+	for _, view := range views {
+		if about.View == view || about.View == anyView {
+			known = slices.Concat(known, features.Catalogue(view), label.Columns(view))
+		}
+	}
 	columns := slices.Clone(r.Columns)
 	for i, c := range columns {
-		if at := index(about.Columns, c.Name); at >= 0 {
-			columns[i] = about.Columns[at]
+		if at := index(known, c.Name); at >= 0 {
+			columns[i] = known[at]
 			columns[i].Type = c.Type
 		}
 	}
@@ -144,8 +162,7 @@ func (d *Dataset) add(path string, r *parquetfile.Reader) error {
 	return nil
 }
 
-// describe returns a file's own metadata, or makes up for its loss, as
-// pandas drops it: from the manifest, and then from today's catalogue.
+// describe returns a file's own metadata or, as pandas drops that, the manifest's.
 func (d *Dataset) describe(path string, r *parquetfile.Reader) (fileMetadata, error) {
 	var about fileMetadata
 	if text := r.Metadata(metadataKey); text != "" {
@@ -166,11 +183,6 @@ func (d *Dataset) describe(path string, r *parquetfile.Reader) (fileMetadata, er
 	}
 	if view := d.Manifest.Views[about.View]; view != nil {
 		about.Settings, about.Columns = view.Settings, view.Columns
-	}
-	for _, view := range views {
-		if about.View == view || about.View == anyView {
-			about.Columns = slices.Concat(about.Columns, features.Catalogue(view), label.Columns(view))
-		}
 	}
 	return about, nil
 }

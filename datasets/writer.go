@@ -127,7 +127,15 @@ func (w *Writer) Publish() error {
 	if err != nil {
 		return err
 	}
-	if err := w.stage.Publish(append(w.files, ManifestName), old); err != nil {
+	files := append(w.files, ManifestName)
+	// Only a replacement waits for the disk, since a power cut could take both
+	// datasets. A first one would be refused as cut short, and can be made again.
+	if len(old) > 0 {
+		if err := w.stage.Sync(files...); err != nil {
+			return err
+		}
+	}
+	if err := w.stage.Publish(files, old); err != nil {
 		return err
 	}
 	w.stage.Sweep()

@@ -81,6 +81,7 @@ type faulty struct {
 	store.FS
 	room  int
 	stuck bool
+	late  bool
 }
 
 type faultyFile struct {
@@ -100,6 +101,14 @@ func (f *faulty) Rename(from, to string) error {
 	return f.FS.Rename(from, to)
 }
 
+// Some file systems tell only now that the disk is full.
+func (f *faulty) Sync(name string) error {
+	if f.late {
+		return syscall.ENOSPC
+	}
+	return f.FS.Sync(name)
+}
+
 func (f faultyFile) Write(b []byte) (int, error) {
 	if f.disk.room -= len(b); f.disk.room < 0 {
 		return 0, &fs.PathError{Op: "write", Path: "hidden", Err: syscall.ENOSPC}
@@ -112,7 +121,7 @@ func TestOldDatasetSurvivesAFullDisk(t *testing.T) {
 	write(t, dir, Options{}, rows(3))
 	before := tree(t, dir)
 	for _, format := range []Format{Parquet, CSV} {
-		for _, disk := range []faulty{{store.Local, 0, false}, {store.Local, 3000, false}, {store.Local, 1e9, true}} {
+		for _, disk := range []faulty{{FS: store.Local}, {FS: store.Local, room: 3000}, {store.Local, 1e9, true, false}, {store.Local, 1e9, false, true}} {
 			w, err := create(&disk, dir, Options{Overwrite: true, Format: format})
 			check(t, err)
 			_ = w.Part(column.Windows, 0).Write(rows(50)) // Commit must know even so

@@ -12,7 +12,7 @@ import (
 // chooseColumns returns the columns that the model reads, and notes on those
 // that it leaves out although they are numbers.
 func chooseColumns(c *corpus.Corpus, o *Options) (chosen []column.Column, notes []string, err error) {
-	all, path := corpus.Columns(c.Sets[0], c.View), c.Sets[0].Path
+	all, path := c.Sets[0].Columns(c.View), c.Sets[0].Path
 	for _, name := range slices.Concat(o.Features, o.Exclude) {
 		at := slices.IndexFunc(all, func(c column.Column) bool { return c.Name == name })
 		switch {

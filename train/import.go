@@ -10,7 +10,6 @@ import (
 	"weir/features"
 	"weir/features/column"
 	"weir/models"
-	"weir/train/corpus"
 )
 
 // Foreign describes a model that another library trained.
@@ -38,7 +37,7 @@ func Import(path string, f Foreign) (*models.Model, error) {
 	known := features.Catalogue(f.View)
 	source, where := known, "Weir"
 	if f.Dataset != "" {
-		where, _ = corpus.Side(f.Dataset, corpus.Train)
+		where, _ = datasets.Side(f.Dataset, datasets.Train)
 		set, err := datasets.Open(where)
 		if err == nil {
 			err = set.Require(f.View)
@@ -46,7 +45,7 @@ func Import(path string, f Foreign) (*models.Model, error) {
 		if err != nil {
 			return nil, err
 		}
-		source = corpus.Columns(set, f.View)
+		source = set.Columns(f.View)
 		if settings := set.Settings(f.View); settings != nil {
 			card.Settings = settings
 		}

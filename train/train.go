@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"weir/datasets"
 	"weir/features"
 	"weir/features/column"
 	"weir/models"
@@ -68,8 +69,8 @@ func Run(ctx context.Context, paths []string, o Options) (*models.Model, *Summar
 	}
 	paths, validation := slices.Clone(paths), slices.Clone(o.Validation)
 	for i, path := range paths {
-		paths[i], _ = corpus.Side(path, corpus.Train)
-		if side, ok := corpus.Side(path, corpus.Validation); ok {
+		paths[i], _ = datasets.Side(path, datasets.Train)
+		if side, ok := datasets.Side(path, datasets.Validation); ok {
 			validation = append(validation, side)
 		}
 	}

@@ -3,6 +3,7 @@ package train_test
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -164,9 +165,17 @@ func TestSplitTrainsOnItsTrainingSide(t *testing.T) {
 		rows := slices.Concat(traffic("benign", "10.0.0.1", n*100, n), traffic("udp", "10.1.0.1", n*100, n))
 		fixture.Write(t, filepath.Join(dir, side), column.Windows, fixture.Batch(column.Windows, rows), nil)
 	}
-	_, s := run(t, func(o *train.Options) { o.Binary = true }, dir)
-	expect(t, s.Rows, map[string]int64{"benign": 60, "attack": 60})
-	expect(t, s.Held, &train.Held{Rows: 40, Recall: 1})
+	files := t.TempDir() // as pandas would save the sides
+	for _, side := range []string{"train", "validation", "test"} {
+		if err := os.Link(filepath.Join(dir, side, "windows", "part-00000.parquet"), filepath.Join(files, side+".parquet")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, split := range []string{dir, files} {
+		_, s := run(t, func(o *train.Options) { o.Binary = true }, split)
+		expect(t, s.Rows, map[string]int64{"benign": 60, "attack": 60})
+		expect(t, s.Held, &train.Held{Rows: 40, Recall: 1})
+	}
 }
 
 func TestRefusals(t *testing.T) {

@@ -67,6 +67,7 @@ func run(ctx context.Context, stdout io.Writer, args ...string) (usage, error) {
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
+	forgetPeak()
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
 		said := bytes.TrimSpace(stderr.Bytes())

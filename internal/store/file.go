@@ -20,7 +20,7 @@ func Vacant(fsys FS, path string, overwrite bool) error {
 	return nil
 }
 
-// WriteFile makes a file appear at path once fill has written all of it.
+// WriteFile makes a file appear at path once all that fill wrote is on the disk.
 func WriteFile(fsys FS, path string, fill func(io.Writer) error) error {
 	s, err := NewStage(fsys, filepath.Dir(path))
 	if err != nil {
@@ -29,6 +29,9 @@ func WriteFile(fsys FS, path string, fill func(io.Writer) error) error {
 	defer s.Discard()
 	name := filepath.Base(path)
 	if err := s.WriteFile(name, fill); err != nil {
+		return err
+	}
+	if err := s.Sync(name); err != nil {
 		return err
 	}
 	return s.Publish([]string{name}, nil)

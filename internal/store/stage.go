@@ -75,6 +75,17 @@ func (s *Stage) Open(name string) (File, error) { return s.fs.Open(s.path(name, 
 // Remove deletes a waiting file.
 func (s *Stage) Remove(name string) error { return s.fs.Remove(s.path(name, ".new")) }
 
+// Sync puts waiting files on the disk, so that a power cut after Publish cannot
+// leave them short.
+func (s *Stage) Sync(names ...string) error {
+	for _, name := range names {
+		if err := s.fs.Sync(s.path(name, ".new")); err != nil {
+			return s.Explain(err)
+		}
+	}
+	return nil
+}
+
 // Explain names the folder that the user knows in place of a hidden file.
 func (s *Stage) Explain(err error) error {
 	if err == nil {

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -17,6 +18,8 @@ type FS interface {
 	// ReadDir lists a folder, sorted by name.
 	ReadDir(name string) ([]fs.DirEntry, error)
 	MkdirAll(name string) error
+	// Sync returns once a closed file would survive a power cut.
+	Sync(name string) error
 	// Rename replaces a file that is in its way.
 	Rename(from, to string) error
 	// Remove deletes a file or an empty folder.
@@ -45,6 +48,14 @@ func (local) MkdirAll(name string) error                 { return os.MkdirAll(na
 func (local) Rename(from, to string) error               { return os.Rename(from, to) }
 func (local) Remove(name string) error                   { return os.Remove(name) }
 func (local) RemoveAll(name string) error                { return os.RemoveAll(name) }
+
+func (local) Sync(name string) error {
+	f, err := os.OpenFile(name, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(f.Sync(), f.Close())
+}
 
 // ReadFile returns a file's content.
 func ReadFile(fsys FS, name string) ([]byte, error) {

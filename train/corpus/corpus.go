@@ -6,14 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"weir/datasets"
-	"weir/features"
 	"weir/features/column"
-	"weir/label"
 	"weir/models"
 )
 
@@ -28,19 +24,6 @@ type Corpus struct {
 	Classes []string
 
 	classOf map[string]int
-}
-
-// The folders that `weir dataset split` writes.
-var Train, Validation, Test = datasets.Sides[0], datasets.Sides[1], datasets.Sides[2]
-
-// Side returns the named side of the split at path. It reports false if path is
-// no split or lacks that side.
-func Side(path, name string) (string, bool) {
-	side := filepath.Join(path, name)
-	if _, err := os.Stat(filepath.Join(side, datasets.ManifestName)); err != nil {
-		return path, false
-	}
-	return side, true
 }
 
 // Open opens datasets, and refuses those whose settings differ. They must have
@@ -93,22 +76,10 @@ func (c *Corpus) Rows() (rows int64) {
 	return rows
 }
 
-// Columns returns a dataset's columns. Those whose file lost their description
-// get the catalogue's; those that users added have no role.
-func Columns(set *datasets.Dataset, view column.View) []column.Column {
-	columns, known := set.Columns(view), slices.Concat(features.Catalogue(view), label.Columns(view))
-	for i, col := range columns {
-		if entry, ok := find(known, col.Name); ok && col.Role == "" {
-			columns[i], columns[i].Type = entry, col.Type
-		}
-	}
-	return columns
-}
-
 // Check refuses, by name, a dataset that cannot feed a model.
 func (c *Corpus) Check(card *models.Card) error {
 	for _, set := range c.Sets {
-		if _, err := card.Bind(Columns(set, c.View)); err != nil {
+		if _, err := card.Bind(set.Columns(c.View)); err != nil {
 			return fmt.Errorf("%s: %w", set.Path, err)
 		}
 		if name, ok := Conflict(card.Settings, set.Settings(c.View)); ok {

@@ -61,7 +61,7 @@ type Part struct {
 // the named columns.
 func (c *Corpus) Scan(ctx context.Context, names []string, fn func(Part) error) error {
 	for i, set := range c.Sets {
-		s := scanner{corpus: c, columns: Columns(set, c.View), names: slices.Clone(names)}
+		s := scanner{corpus: c, columns: set.Columns(c.View), names: slices.Clone(names)}
 		if err := s.plan(); err != nil {
 			return fmt.Errorf("%s: %w", set.Path, err)
 		}

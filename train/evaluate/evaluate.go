@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"weir/datasets"
 	"weir/features/column"
 	"weir/infer/score"
 	"weir/models"
@@ -57,7 +58,7 @@ func Run(ctx context.Context, model *models.Model, paths []string, o Options) (*
 	card := &model.Card
 	paths = slices.Clone(paths)
 	for i, path := range paths {
-		paths[i], _ = corpus.Side(path, corpus.Test)
+		paths[i], _ = datasets.Side(path, datasets.Test)
 	}
 	c, err := corpus.Open(paths, card.View)
 	if err != nil {

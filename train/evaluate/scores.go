@@ -17,7 +17,7 @@ var ErrScores = errors.New("cannot write the scores")
 // identifiers returns the columns that say which row is which, of those that
 // every dataset has.
 func identifiers(c *corpus.Corpus) []column.Column {
-	return slices.DeleteFunc(corpus.Columns(c.Sets[0], c.View), func(col column.Column) bool {
+	return slices.DeleteFunc(c.Sets[0].Columns(c.View), func(col column.Column) bool {
 		return col.Role != column.Identifier && col.Name != "label" || slices.ContainsFunc(c.Sets, func(set *datasets.Dataset) bool {
 			return !slices.ContainsFunc(set.Columns(c.View), func(o column.Column) bool { return o.Name == col.Name && o.Type == col.Type })
 		})
