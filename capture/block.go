@@ -6,6 +6,7 @@ import "context"
 type Block struct {
 	Records []Record
 	Data    []byte
+	Stored  bool // as in a Chunk
 }
 
 // A Reader yields records in the order of its input.

@@ -37,6 +37,9 @@ type Mark struct {
 type Chunk struct {
 	Records []Record
 	Marks   []Mark
+	// Stored promises that the next chunk does not have to be waited for, as it
+	// has from a pipe or a topic.
+	Stored bool
 }
 
 // A Source is a stream of chunks.

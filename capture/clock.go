@@ -40,8 +40,9 @@ type Clock struct {
 	marks    []Mark
 	disorder Disorder
 
-	held []heldBlock
-	free []*Block
+	stored bool
+	held   []heldBlock
+	free   []*Block
 }
 
 type heldBlock struct {
@@ -104,7 +105,7 @@ func (c *Clock) read(ctx context.Context) bool {
 	if c.err != nil || len(b.Records) == 0 {
 		return false
 	}
-	c.free = c.free[:len(c.free)-1]
+	c.free, c.stored = c.free[:len(c.free)-1], b.Stored
 	c.held = append(c.held, heldBlock{b, math.MaxInt64})
 	c.records = append(c.records, b.Records...)
 	return true
@@ -211,5 +212,5 @@ func (c *Clock) release(until int64) Chunk {
 		c.free = append(c.free, c.held[done].Block) // read again no sooner than the next call
 	}
 	c.held = slices.Delete(c.held, 0, done)
-	return Chunk{c.records[from:to], c.marks}
+	return Chunk{c.records[from:to], c.marks, c.stored}
 }

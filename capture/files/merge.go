@@ -57,7 +57,7 @@ func (s *set) merge(ctx context.Context, b *capture.Block) error {
 		heap.Fix(&s.active, 0)
 	}
 	if len(b.Records) == 0 {
-		return s.Read(ctx, b)
+		return s.read(ctx, b)
 	}
 	return nil
 }

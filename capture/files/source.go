@@ -152,6 +152,12 @@ func (s *set) addFile(path string, info fs.FileInfo) error {
 
 // Read implements capture.Reader.
 func (s *set) Read(ctx context.Context, b *capture.Block) error {
+	err := s.read(ctx, b)
+	b.Stored = !s.piped
+	return err
+}
+
+func (s *set) read(ctx context.Context, b *capture.Block) error {
 	for len(s.active) == 0 || len(s.active) == 1 && len(s.active[0].records) == 0 {
 		if len(s.active) == 0 {
 			if len(s.waiting) == 0 {

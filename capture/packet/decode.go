@@ -32,39 +32,48 @@ var be = binary.BigEndian
 // Decode appends the header of rec, or for a tunnelled packet the outermost and
 // then the innermost one. It allocates only to grow headers.
 func Decode(headers []Header, rec *capture.Record) ([]Header, Skip) {
+	var counts [Skips]int64
+	headers = DecodeAll(headers, []capture.Record{*rec}, &counts)
+	return headers, Skip(slices.Index(counts[:], 1))
+}
+
+// DecodeAll is Decode for many records, each of which it counts under its Skip.
+func DecodeAll(headers []Header, records []capture.Record, counts *[Skips]int64) []Header {
 	n := len(headers)
-	if cap(headers)-n < 2 {
-		headers = slices.Grow(headers, 2)
+	headers = slices.Grow(headers, 2*len(records))[:n+2*len(records)]
+	for i := range records {
+		rec, h := &records[i], &headers[n]
+		ip, skip := h.record(rec)
+		if counts[skip]++; skip != Used {
+			continue
+		}
+		h.Lane = Lane(h.Src, h.Dst)
+		if n++; h.Protocol != TCP && h.mayTunnel() && h.innermost(h.payload(ip), sliced(rec), &headers[n]) {
+			n++
+		}
 	}
-	h := &headers[:n+1][n]
-	payload, skip := h.record(rec)
-	if skip != Used {
-		return headers, skip
-	}
-	h.Lane = Lane(h.Src, h.Dst)
-	if h.Protocol != TCP && h.mayTunnel() && h.innermost(payload, sliced(rec), &headers[:n+2][n+1]) {
-		return headers[:n+2], Used
-	}
-	return headers[:n+1], Used
+	return headers[:n]
 }
 
 // sliced is how many bytes at the end of the frame were not captured.
 func sliced(rec *capture.Record) int { return max(int(rec.Wire)-len(rec.Data), 0) }
 
 // record decodes the outermost IP packet, and returns the captured bytes from
-// its transport's payload to the end of the frame.
-func (h *Header) record(rec *capture.Record) ([]byte, Skip) {
+// its start to the end of the frame.
+func (h *Header) record(rec *capture.Record) (ip []byte, skip Skip) {
 	*h = Header{}
 	h.Time, h.Frame = rec.Time, rec.Wire
 	next, b := uint16(etherBridged), rec.Data
 	if rec.Link != capture.Ethernet {
-		var skip Skip
 		if next, b, skip = unlink(rec.Link, b); skip != Used {
 			return nil, skip
 		}
 	}
 	return h.network(next, b, sliced(rec))
 }
+
+// payload returns what follows the transport header in h's bytes.
+func (h *Header) payload(ip []byte) []byte { return ip[min(int(h.Length-h.Payload), len(ip)):] }
 
 // innermost opens h's tunnels and reports whether they hold an IP packet. If so
 // inner is the deepest one that decodes. A packet that only looks like a tunnel
@@ -77,7 +86,8 @@ func (h *Header) innermost(payload []byte, sliced int, inner *Header) bool {
 			break
 		}
 		within := Header{Time: h.Time, Frame: h.Frame, Lane: h.Lane, VLAN: around.VLAN, MACs: around.MACs}
-		rest, skip := within.network(t.next, t.rest, sliced)
+		ip, skip := within.network(t.next, t.rest, sliced)
+		rest := within.payload(ip)
 		if skip != Used || !within.fit(&around, len(payload)-len(rest)) {
 			break
 		}

@@ -18,9 +18,9 @@ const (
 // Lengths come from the IP header, which slicing and padding leave alone. Only
 // an offloaded segment, whose length field is 0, is measured by its frame.
 
-func (h *Header) ipv4(b []byte, sliced int) ([]byte, Skip) {
+func (h *Header) ipv4(b []byte, sliced int) Skip {
 	if len(b) < ipv4Header {
-		return nil, Truncated
+		return Truncated
 	}
 	ip := (*[ipv4Header]byte)(b)
 	size, length := int(ip[0]&15)*4, int(be.Uint16(ip[2:]))
@@ -28,26 +28,28 @@ func (h *Header) ipv4(b []byte, sliced int) ([]byte, Skip) {
 		length = len(b) + sliced
 	}
 	if ip[0]>>4 != 4 || size < ipv4Header || length < size {
-		return nil, Malformed
+		return Malformed
 	}
-	h.Src, h.Dst, h.Length, h.TTL, h.Protocol = addr4(ip[12:]), addr4(ip[16:]), uint32(length), ip[8], ip[9]
+	h.Src, h.Dst = addr4(ip[12:]), addr4(ip[16:])
+	h.Length, h.TTL, h.Protocol = uint32(length), ip[8], ip[9]
 	if field := be.Uint16(ip[6:]); field&0x3fff != 0 {
 		h.fragment(uint32(h.Protocol)<<16|uint32(be.Uint16(ip[4:])), field&0x1fff)
 	}
-	b = b[min(size, len(b)):]
-	if h.Protocol == authentication {
-		return h.extensions(b, length-size), Used
+	if b = b[min(size, len(b)):]; h.Protocol == authentication {
+		h.extensions(b, length-size)
+	} else {
+		h.transport(b, length-size)
 	}
-	return h.transport(b, length-size), Used
+	return Used
 }
 
-func (h *Header) ipv6(b []byte, sliced int) ([]byte, Skip) {
+func (h *Header) ipv6(b []byte, sliced int) Skip {
 	if len(b) < ipv6Header {
-		return nil, Truncated
+		return Truncated
 	}
 	ip := (*[ipv6Header]byte)(b)
 	if ip[0]>>4 != 6 {
-		return nil, Malformed
+		return Malformed
 	}
 	left := int(be.Uint16(ip[4:]))
 	if left == 0 && ip[6] != noNextHeader {
@@ -55,7 +57,8 @@ func (h *Header) ipv6(b []byte, sliced int) ([]byte, Skip) {
 	}
 	h.Src, h.Dst, h.Length, h.TTL, h.Protocol = addr6(ip[8:]), addr6(ip[24:]), uint32(ipv6Header+left), ip[7], ip[6]
 	h.Traits |= V6
-	return h.extensions(b[ipv6Header:], left), Used
+	h.extensions(b[ipv6Header:], left)
+	return Used
 }
 
 func (h *Header) fragment(id uint32, offset uint16) {
@@ -69,22 +72,23 @@ func (h *Header) fragment(id uint32, offset uint16) {
 
 // extensions passes over extension headers and decodes the transport. Left is
 // how many bytes the packet has from b on.
-func (h *Header) extensions(b []byte, left int) []byte {
+func (h *Header) extensions(b []byte, left int) {
+headers:
 	for n := 0; n < MaxExtensions && min(len(b), left) >= 8 && h.Traits&LaterFragment == 0; n++ {
 		size := 8
 		switch p := h.Protocol; {
 		case p == authentication:
 			size = (int(b[1]) + 2) * 4
 		case h.Traits&V6 == 0:
-			return h.transport(b, left)
+			break headers
 		case p == hopByHop || p == routing || p == destination:
 			size = (int(b[1]) + 1) * 8
 		case p != fragment:
-			return h.transport(b, left)
+			break headers
 		case be.Uint16(b[2:])&^6 != 0: // else it is the only fragment (RFC 6946)
 			h.fragment(be.Uint32(b[4:]), be.Uint16(b[2:])>>3)
 		}
 		h.Protocol, b, left = b[0], b[min(size, len(b)):], max(left-size, 0)
 	}
-	return h.transport(b, left)
+	h.transport(b, left)
 }

@@ -105,21 +105,21 @@ func nflog(b []byte) (uint16, []byte, Skip) {
 	return 0, nil, NotIP
 }
 
-// network decodes from the layer that next names down to the transport.
-func (h *Header) network(next uint16, b []byte, sliced int) ([]byte, Skip) {
-	if next == etherBridged && len(b) >= ethernetHeader { // the usual case, without the loop
+// network decodes from the layer that next names down to the transport, and
+// returns b from the IP header on.
+func (h *Header) network(next uint16, b []byte, sliced int) (ip []byte, skip Skip) {
+	if next == etherBridged && len(b) > ethernetHeader { // the usual case, without the loop
 		h.MACs, next, b = MACs(b), be.Uint16(b[12:]), b[ethernetHeader:]
 	}
 	if next != etherIPv4 && next != etherIPv6 {
-		var skip Skip
 		if next, b, skip = h.shims(next, b); skip != Used {
 			return nil, skip
 		}
 	}
 	if next == etherIPv4 {
-		return h.ipv4(b, sliced)
+		return b, h.ipv4(b, sliced)
 	}
-	return h.ipv6(b, sliced)
+	return b, h.ipv6(b, sliced)
 }
 
 // shims strips headers until IP follows.
@@ -144,13 +144,7 @@ func (h *Header) shims(next uint16, b []byte) (uint16, []byte, Skip) {
 // padding, or nil if there is none.
 func Network(rec *capture.Record) []byte {
 	var h Header
-	next, b, skip := unlink(rec.Link, rec.Data)
-	if skip == Used {
-		next, b, skip = h.shims(next, b)
-	}
-	if skip == Used {
-		_, skip = h.network(next, b, sliced(rec))
-	}
+	b, skip := h.record(rec)
 	if skip != Used {
 		return nil
 	}

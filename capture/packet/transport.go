@@ -9,15 +9,20 @@ const (
 	dnsPort    = 53
 )
 
-// transport decodes the header at the start of b and returns what follows it.
-// Left is how many bytes the packet has from b on; b may be sliced or padded.
-func (h *Header) transport(b []byte, left int) []byte {
+// transport decodes the header at the start of b. Left is how
+// many bytes the packet has from b on; b may be sliced or padded.
+func (h *Header) transport(b []byte, left int) {
 	size, have := 0, b[:min(len(b), left)]
 	switch {
 	case h.Traits&LaterFragment != 0:
 		h.Traits |= NoTransport
 	case h.Protocol == TCP:
-		size = h.tcp(have)
+		if size = tcpHeader; !h.ports(have) || len(have) < 16 {
+			h.Traits |= NoTransport
+			break
+		}
+		h.Seq, h.Ack, h.Flags, h.Window = be.Uint32(have[4:]), be.Uint32(have[8:]), have[13], be.Uint16(have[14:])
+		size = max(int(have[12]>>4)*4, tcpHeader) // flood tools leave it 0, and their flags still count
 	case h.Protocol == UDP:
 		size = udpHeader
 		if h.ports(have) && (h.SrcPort == dnsPort || h.DstPort == dnsPort) && len(have) >= udpHeader+dnsHeader {
@@ -32,7 +37,6 @@ func (h *Header) transport(b []byte, left int) []byte {
 	}
 	size = min(size, left)
 	h.Transport, h.Payload = uint8(size), uint32(left-size)
-	return b[min(size, len(b)):]
 }
 
 func (h *Header) ports(b []byte) bool {
@@ -42,16 +46,6 @@ func (h *Header) ports(b []byte) bool {
 	}
 	h.SrcPort, h.DstPort = be.Uint16(b), be.Uint16(b[2:])
 	return true
-}
-
-func (h *Header) tcp(b []byte) (size int) {
-	if !h.ports(b) || len(b) < 16 {
-		h.Traits |= NoTransport
-		return tcpHeader
-	}
-	h.Seq, h.Ack, h.Flags, h.Window = be.Uint32(b[4:]), be.Uint32(b[8:]), b[13], be.Uint16(b[14:])
-	// Flood tools leave the offset at 0. Their flags still count.
-	return max(int(b[12]>>4)*4, tcpHeader)
 }
 
 func (h *Header) icmp(b []byte) {

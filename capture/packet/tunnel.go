@@ -133,10 +133,11 @@ func gtp(b []byte) tunnel {
 // Unwrap decodes rec's outermost header into h. If that is a tunnel's, it also
 // returns the frame or IP packet within, as a record of its own.
 func Unwrap(rec *capture.Record, h *Header) (inner capture.Record, ok bool) {
-	payload, skip := h.record(rec)
+	ip, skip := h.record(rec)
 	if skip != Used {
 		return inner, false
 	}
+	payload := h.payload(ip)
 	t := h.tunnel(payload)
 	switch t.next {
 	case etherBridged:

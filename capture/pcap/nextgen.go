@@ -194,7 +194,10 @@ func (n *nextGen) packet(kind uint32, body []byte, records []capture.Record) ([]
 	}
 	f, end := &n.interfaces[id], packetFields+int(captured)
 	n.last = f.nanoseconds(uint64(n.u32(body[4:]))<<32 | uint64(n.u32(body[8:])))
-	return append(records, capture.Record{Data: body[packetFields:end:end], Time: n.last, Wire: max(wire, captured), Link: f.link}), nil
+	records = append(records, capture.Record{})
+	r := &records[len(records)-1] // filled in place, since copying what was just stored stalls
+	r.Data, r.Time, r.Wire, r.Link = body[packetFields:end:end], n.last, max(wire, captured), f.link
+	return records, nil
 }
 
 func (n *nextGen) simple(body []byte, records []capture.Record) ([]capture.Record, error) {

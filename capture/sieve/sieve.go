@@ -59,7 +59,7 @@ func (s *sieve) Next(ctx context.Context) (capture.Chunk, error) {
 	if err != nil {
 		return in, err
 	}
-	s.chunk = capture.Chunk{Records: s.chunk.Records[:0], Marks: s.chunk.Marks[:0]}
+	s.chunk = capture.Chunk{Records: s.chunk.Records[:0], Marks: s.chunk.Marks[:0], Stored: in.Stored}
 	err = capture.Runs(in.Records, in.Marks, s.sift, func(m capture.Mark) error {
 		m.At = len(s.chunk.Records)
 		s.chunk.Marks = append(s.chunk.Marks, m)

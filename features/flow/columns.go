@@ -56,7 +56,7 @@ func (r *row) icmp(part uint16) int64 {
 }
 
 func (r *row) appendOuter(b []byte, a packet.Addr) []byte {
-	if r.Outer.Kind == packet.NoTunnel {
+	if r.Tunnel == packet.NoTunnel {
 		return b
 	}
 	return a.AppendTo(b)
@@ -73,7 +73,7 @@ func (b *builder) core() {
 	b.int32("protocol", "", "IP protocol number, after any extension headers", always, func(r *row) int64 { return int64(r.Protocol) })
 	b.identifier("community_id", column.Text, "Community ID, version 1 with seed 0").text = func(b []byte, r *row) []byte { return r.AppendCommunityID(b) }
 	b.identifier("tunnel", column.Text, "The outermost tunnel: `ip`, `gre`, `erspan`, `vxlan`, `geneve`, `gtp-u`, or empty").
-		text = func(b []byte, r *row) []byte { return append(b, r.Outer.Kind.String()...) }
+		text = func(b []byte, r *row) []byte { return append(b, r.Tunnel.String()...) }
 	b.identifier("tunnel_src_ip", column.Text, "The outermost source of forward packets, or empty").text = func(b []byte, r *row) []byte { return r.appendOuter(b, r.Outer.Src) }
 	b.identifier("tunnel_dst_ip", column.Text, "Their outermost destination, or empty").text = func(b []byte, r *row) []byte { return r.appendOuter(b, r.Outer.Dst) }
 	end := b.add("end_reason", column.Text, "", "`fin`, `rst`, `idle`, `active`, `window`, `evicted`, or `end` when the input ended or the ports were used again", always)
@@ -82,7 +82,7 @@ func (b *builder) core() {
 	for _, w := range ways {
 		s := w.side
 		b.int64(w.prefix+"packets", packets, "Packets "+w.word+"; each fragment is one", w.plurality, func(r *row) int64 { return int64(r.Sides[s].Packets) })
-		b.int64(w.prefix+"bytes", bytes, "IP bytes "+w.word+", as on the wire", w.plurality, func(r *row) int64 { return r.Sides[s].Length.Sum })
+		b.int64(w.prefix+"bytes", bytes, "IP bytes "+w.word+", as on the wire", w.plurality, func(r *row) int64 { return r.Sides[s].Bytes })
 		b.int64(w.prefix+"payload_bytes", bytes, "Bytes "+w.word+" above the transport header", w.plurality, func(r *row) int64 { return r.Sides[s].Payload.Sum })
 	}
 	b.int32("icmp_type", "", "Of the first packet; -1 unless ICMP", always, func(r *row) int64 { return r.icmp(r.ICMP >> 8) })
@@ -178,7 +178,7 @@ func (b *builder) tcp() {
 		s := w.side
 		b.int32(w.prefix+"init_window", bytes, "The first TCP window "+w.word+", unscaled", w.plurality, func(r *row) int64 { return int64(r.Sides[s].FirstWindow) })
 		b.int32(w.prefix+"retransmissions", packets, "Segments "+w.word+" with data, SYN or FIN that start below the highest number sent; no keep-alives", plural,
-			func(r *row) int64 { return int64(r.Sides[s].Retransmissions) })
+			func(r *row) int64 { return int64(r.Events[s].Retransmissions) })
 	}
 }
 
@@ -186,10 +186,10 @@ func (b *builder) bulk() {
 	for _, w := range ways {
 		s := w.side
 		b.real(w.prefix+"bulk_packets", packets, "Mean packets of a "+w.word+" bulk: 4 or more with payload, at most 1 s apart, and no payload the other way", plural,
-			func(r *row) float64 { return over(r.Sides[s].Bulk.Packets, int64(r.Sides[s].Bulks)) })
-		b.real(w.prefix+"bulk_bytes", bytes, "Mean payload of such a bulk", plural, func(r *row) float64 { return over(r.Sides[s].Bulk.Bytes, int64(r.Sides[s].Bulks)) })
+			func(r *row) float64 { return over(r.Events[s].Bulk.Packets, int64(r.Events[s].Bulks)) })
+		b.real(w.prefix+"bulk_bytes", bytes, "Mean payload of such a bulk", plural, func(r *row) float64 { return over(r.Events[s].Bulk.Bytes, int64(r.Events[s].Bulks)) })
 		b.real(w.prefix+"bulk_rate", "bytes/s", "Their payload over their duration", plural,
-			func(r *row) float64 { return second * over(r.Sides[s].Bulk.Bytes, r.Sides[s].Bulk.Duration) })
+			func(r *row) float64 { return second * over(r.Events[s].Bulk.Bytes, r.Events[s].Bulk.Duration) })
 	}
 }
 

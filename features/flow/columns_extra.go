@@ -10,16 +10,19 @@ import (
 
 // The sets in this file are left out unless they are asked for.
 
+// detailSets are those that need more than state.add keeps.
+var detailSets = []string{"sizes", "detail", "link", "sequence"}
+
 func (b *builder) sizes() {
 	b.spread("size", bytes, "IP length", always, func(r *row) (*Spread, uint32) { return &r.length, r.Packets })
 	for _, w := range ways {
 		s := w.side
-		b.spread(w.prefix+"size", bytes, "IP length "+w.word, w.plurality, func(r *row) (*Spread, uint32) { return &r.Sides[s].Length, r.Sides[s].Packets })
+		b.spread(w.prefix+"size", bytes, "IP length "+w.word, w.plurality, func(r *row) (*Spread, uint32) { return &r.Details[s].Length, r.Sides[s].Packets })
 	}
 	from := uint32(0)
 	for i, limit := range sizeLimits {
 		b.int32(fmt.Sprintf("packets_to_%d", limit), packets, fmt.Sprintf("Packets of %d to %d IP bytes", from+1, limit), always,
-			func(r *row) int64 { return int64(r.Sides[fwd].Sizes[i] + r.Sides[bwd].Sizes[i]) })
+			func(r *row) int64 { return int64(r.Details[fwd].Sizes[i] + r.Details[bwd].Sizes[i]) })
 		from = limit
 	}
 }
@@ -35,7 +38,7 @@ func (r *row) sideStart(side int) int64 {
 	if r.Sides[side].Packets == 0 {
 		return 0
 	}
-	return r.Sides[side].First - r.Start
+	return r.Sides[side].Last - r.Sides[side].Gap.Sum - r.Start
 }
 
 func (b *builder) detail() {
@@ -45,16 +48,16 @@ func (b *builder) detail() {
 		}
 		return 4
 	})
-	b.int32("ttl_min", "hops", "Smallest time to live or hop limit", always, func(r *row) int64 { return r.least(int64(r.Sides[fwd].MinTTL), int64(r.Sides[bwd].MinTTL)) })
-	b.int32("ttl_max", "hops", "Largest", always, func(r *row) int64 { return int64(max(r.Sides[fwd].MaxTTL, r.Sides[bwd].MaxTTL)) })
+	b.int32("ttl_min", "hops", "Smallest time to live or hop limit", always, func(r *row) int64 { return r.least(int64(r.Details[fwd].MinTTL), int64(r.Details[bwd].MinTTL)) })
+	b.int32("ttl_max", "hops", "Largest", always, func(r *row) int64 { return int64(max(r.Details[fwd].MaxTTL, r.Details[bwd].MaxTTL)) })
 	b.flagsByWay(^uint8(packet.RST | packet.PSH | packet.URG))
 	b.int32("tcp_flags", "", "All packets' TCP flags, ORed", always, func(r *row) int64 { return r.flagMask(fwd) | r.flagMask(bwd) })
 	for _, w := range ways {
 		s := w.side
 		b.int32(w.prefix+"tcp_flags", "", "TCP flags "+w.word+", ORed", w.plurality, func(r *row) int64 { return r.flagMask(s) })
 		b.int32(w.prefix+"window_max", bytes, "Largest TCP window "+w.word+", unscaled", w.plurality, func(r *row) int64 { return int64(r.Sides[s].MaxWindow) })
-		b.int64(w.prefix+"retransmitted_bytes", bytes, "IP bytes of the retransmissions "+w.word, plural, func(r *row) int64 { return r.Sides[s].RetransmittedBytes })
-		b.real(w.prefix+"byte_rate", "bytes/s", "IP bytes "+w.word+" over the whole row's duration", plural, func(r *row) float64 { return second * over(r.Sides[s].Length.Sum, r.duration()) })
+		b.int64(w.prefix+"retransmitted_bytes", bytes, "IP bytes of the retransmissions "+w.word, plural, func(r *row) int64 { return r.Events[s].RetransmittedBytes })
+		b.real(w.prefix+"byte_rate", "bytes/s", "IP bytes "+w.word+" over the whole row's duration", plural, func(r *row) float64 { return second * over(r.Sides[s].Bytes, r.duration()) })
 		b.int64(w.prefix+"start", micros, "From `start_time` to the first "+w.word+" packet", plural, func(r *row) int64 { return r.sideStart(s) })
 	}
 }
@@ -76,10 +79,10 @@ func (b *builder) link() {
 	b.identifier("tunnel_id", column.Int64, "The first packet's VNI, TEID, GRE key or ERSPAN session, or 0").integer = func(r *row) int64 { return int64(r.Outer.ID) }
 	for _, w := range ways {
 		s := w.side
-		b.int64(w.prefix+"frame_bytes", bytes, "Link-layer bytes "+w.word+", with padding and tunnels", w.plurality, func(r *row) int64 { return r.Sides[s].FrameBytes })
+		b.int64(w.prefix+"frame_bytes", bytes, "Link-layer bytes "+w.word+", with padding and tunnels", w.plurality, func(r *row) int64 { return r.Details[s].FrameBytes })
 	}
-	b.int32("frame_min", bytes, "Shortest frame", always, func(r *row) int64 { return r.least(int64(r.Sides[fwd].MinFrame), int64(r.Sides[bwd].MinFrame)) })
-	b.int32("frame_max", bytes, "Longest frame", always, func(r *row) int64 { return int64(max(r.Sides[fwd].MaxFrame, r.Sides[bwd].MaxFrame)) })
+	b.int32("frame_min", bytes, "Shortest frame", always, func(r *row) int64 { return r.least(int64(r.Details[fwd].MinFrame), int64(r.Details[bwd].MinFrame)) })
+	b.int32("frame_max", bytes, "Longest frame", always, func(r *row) int64 { return int64(max(r.Details[fwd].MaxFrame, r.Details[bwd].MaxFrame)) })
 }
 
 func (b *builder) dns() {

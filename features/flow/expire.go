@@ -2,6 +2,7 @@ package flow
 
 import (
 	"math"
+	"slices"
 
 	"weir/features/index"
 )
@@ -16,7 +17,7 @@ func (t *Table) Advance(step int64) error {
 	if step/stepsPerSweep != before/stepsPerSweep {
 		// Singles leave in the order in which they came.
 		t.dropSingles(math.MaxInt, step-t.idle/stepLength-1, byIdle)
-		t.slab.sweep(step*stepLength, t.deadline, func(n uint32) { t.end(n, byIdle) })
+		t.sweep(step * stepLength)
 	}
 	if t.window > 0 && step/t.window != before/t.window {
 		for s := range t.singles.unwritten() {
@@ -29,6 +30,25 @@ func (t *Table) Advance(step int64) error {
 	}
 	t.keepToBudget()
 	return t.rows.err
+}
+
+// sweep ends the full flows whose deadline is before now.
+func (t *Table) sweep(now int64) {
+	t.overdue = t.slab.overdue(t.overdue[:0], now)
+	for flows := range slices.Chunk(t.overdue, 32) {
+		touched := t.touched
+		for _, n := range flows {
+			touched += t.byKey.Touch(t.slab.hash(n)) + uint64(t.slab.at(n).Last)
+		}
+		t.touched = touched
+		for _, n := range flows {
+			if deadline := t.deadline(t.slab.at(n)); deadline < now {
+				t.end(n, byIdle)
+			} else {
+				t.slab.expect(n, deadline)
+			}
+		}
+	}
 }
 
 // dropSingles ends up to limit of the oldest singles, if they came before a step.

@@ -24,48 +24,53 @@ const (
 	bwd = 1
 )
 
-// A state is all that is known of a flow. Fields are exported to be saved.
+// A state is all that is known of a flow. Fields are exported to be saved, and
+// ordered so that those which every packet needs lie together, from Row's Start
+// to Conn's Outer.
 type state struct {
-	Conn
 	Row
+	Conn
+}
+
+// touch reads the cache lines of those fields.
+func (f *state) touch() int64 {
+	forward, backward := &f.Sides[fwd], &f.Sides[bwd]
+	return f.Start + f.Run.Bytes + forward.Payload.Sum + int64(forward.Flags[0]) + backward.Bytes + backward.Gap.Sum + backward.HeaderBytes + f.Last
 }
 
 // Conn is the part of a flow that carries over when a timeout or a window cuts it into rows.
 type Conn struct {
 	packet.Tuple
-	Outer    Outer
-	Last     int64 // its latest packet
-	Began    int64
-	SYN      int64 // the last SYN before the SYN-ACK
-	SYNACK   int64
-	Shaken   int64     // the ACK that completed the handshake
-	ISN      uint32    // of the client's SYN
 	Next     [2]uint32 // the highest sequence number sent, plus one
 	Seen     [2]uint8  // TCP flags
 	Numbered [2]bool   // Next is valid
 	Stage    uint8     // packets of the handshake seen in order
 	Closed   reason    // byFIN, byRST, or still open
 	V6       bool
-	VLAN     uint16
-	ICMP     uint16 // type and code
-	MACs     packet.MACs
+	Tunnel   packet.Tunnel
+	Last     int64 // its latest packet
+
+	Outer  Outer
+	Began  int64
+	SYN    int64 // the last SYN before the SYN-ACK
+	SYNACK int64
+	Shaken int64  // the ACK that completed the handshake
+	ISN    uint32 // of the client's SYN
+	VLAN   uint16
+	ICMP   uint16 // type and code
+	MACs   packet.MACs
 }
 
-// Outer is a flow's tunnel, as its forward packets travel. The zero value is none.
+// Outer is a flow's tunnel, if it has one, as its forward packets travel.
 type Outer struct {
 	Src, Dst packet.Addr
 	ID       uint32
-	Kind     packet.Tunnel
 }
 
 // Row is the part of a flow that one row describes.
 type Row struct {
-	Start   int64
-	Packets uint32
-	Tag     tag.Tag
-	Gaps    Spread
-	Run     Run
-	Sides   [2]Side
+	Details [2]Detail
+	Events  [2]Events
 
 	Subflows, Idles, Actives uint32
 	Burst                    int64 // when the current active period began
@@ -75,28 +80,43 @@ type Row struct {
 	DNSTTL         uint32
 	DNSBytes       [2]uint32 // of the first query and the first response
 	Reason         reason
+
+	Start   int64
+	Packets uint32
+	Tag     tag.Tag
+	Gaps    Spread
+	Run     Run
+	Sides   [2]Side
 }
 
 // A Side is one direction's part of a row.
 type Side struct {
 	Packets, DataPackets uint32
-	First, Last          int64
-	Payload, Length, Gap Spread
+	Last, Bytes          int64
+	Payload, Gap         Spread
 	Flags                [4]uint64 // eight counters of 32 bits, which four additions update
 	HeaderBytes          int64
-	FrameBytes           int64
-	MinFrame, MaxFrame   uint32
-	Sizes                [len(sizeLimits) + 1]uint32
 	MinHeader            uint8
-	MinTTL, MaxTTL       uint8
 	HasWindow            bool
 	FirstWindow          uint16
 	MaxWindow            uint16
+}
 
+// Events are what few of a side's packets count towards.
+type Events struct {
 	Retransmissions    uint32
 	Bulks              uint32
 	RetransmittedBytes int64
 	Bulk               Bulk
+}
+
+// A Detail is the part of a side that no default column reads. It is kept only if another does.
+type Detail struct {
+	Length             Spread
+	FrameBytes         int64
+	MinFrame, MaxFrame uint32
+	Sizes              [len(sizeLimits) + 1]uint32
+	MinTTL, MaxTTL     uint8
 }
 
 // A Spread sums up values whose number is kept elsewhere.
@@ -177,7 +197,7 @@ func (f *state) begin(h, outer *packet.Header, t int64) (side int) {
 		f.ICMP = h.Window
 	}
 	if outer != nil {
-		f.Outer = Outer{outer.Src, outer.Dst, outer.TunnelID(), outer.Tunnel}
+		f.Outer, f.Tunnel = Outer{outer.Src, outer.Dst, outer.TunnelID()}, outer.Tunnel
 	}
 	if h.Flags&(packet.SYN|packet.ACK) != packet.SYN|packet.ACK {
 		return fwd
@@ -205,7 +225,7 @@ func (f *state) add(h *packet.Header, side int, t int64, label tag.Tag, activity
 	s := &f.Sides[side&1]
 	first := s.Packets == 0
 	if first {
-		s.First, s.Last, s.MinHeader, s.MinTTL, s.MinFrame = t, t, math.MaxUint8, math.MaxUint8, math.MaxUint32
+		s.Last, s.MinHeader = t, math.MaxUint8
 	} else {
 		gap := max(t-s.Last, 0)
 		s.Gap.add(gap, s.Packets == 1)
@@ -213,12 +233,8 @@ func (f *state) add(h *packet.Header, side int, t int64, label tag.Tag, activity
 	}
 	s.Packets++
 	s.Payload.add(int64(h.Payload), first)
-	s.Length.add(int64(h.Length), first)
+	s.Bytes += int64(h.Length)
 	s.HeaderBytes += int64(h.Transport)
-	s.FrameBytes += int64(h.Frame)
-	s.MinFrame, s.MaxFrame = min(s.MinFrame, h.Frame), max(s.MaxFrame, h.Frame)
-	s.MinTTL, s.MaxTTL = min(s.MinTTL, h.TTL), max(s.MaxTTL, h.TTL)
-	s.Sizes[sizeClass[min(h.Length, uint32(len(sizeClass)-1))]]++
 	if h.Payload > 0 {
 		s.DataPackets++
 		f.extendRun(uint8(side), int64(h.Payload))
@@ -232,6 +248,19 @@ func (f *state) add(h *packet.Header, side int, t int64, label tag.Tag, activity
 	} else if h.Traits&packet.DNS != 0 {
 		f.addDNS(h)
 	}
+}
+
+// addDetail must be called before add.
+func (f *state) addDetail(h *packet.Header, side int) {
+	d, first := &f.Details[side&1], f.Sides[side&1].Packets == 0
+	if first {
+		d.MinTTL, d.MinFrame = math.MaxUint8, math.MaxUint32
+	}
+	d.Length.add(int64(h.Length), first)
+	d.FrameBytes += int64(h.Frame)
+	d.MinFrame, d.MaxFrame = min(d.MinFrame, h.Frame), max(d.MaxFrame, h.Frame)
+	d.MinTTL, d.MaxTTL = min(d.MinTTL, h.TTL), max(d.MaxTTL, h.TTL)
+	d.Sizes[sizeClass[min(h.Length, uint32(len(sizeClass)-1))]]++
 }
 
 func (f *state) pause(gap, activityGap int64) {
@@ -262,7 +291,7 @@ func (f *state) extendRun(side uint8, payload int64) {
 }
 
 func (f *state) endRun() {
-	if r, s := &f.Run, &f.Sides[f.Run.Side&1]; r.Packets >= bulkPackets {
+	if r, s := &f.Run, &f.Events[f.Run.Side&1]; r.Packets >= bulkPackets {
 		s.Bulks++
 		s.Bulk = Bulk{s.Bulk.Packets + int64(r.Packets), s.Bulk.Bytes + r.Bytes, s.Bulk.Duration + r.Last - r.Start}
 	}

@@ -135,7 +135,7 @@ func derived() []definition {
 		return time.UnixMicro(r.Start).UTC().AppendFormat(b, "2006-01-02 15:04:05.000000")
 	}
 	b.real("payload_std squared", "bytes²", "", plural, func(r *row) float64 { return variance(r.payload.Sum, r.payload.Squares, r.Packets) })
-	b.int64("both retransmissions", packets, "", plural, func(r *row) int64 { return int64(r.Sides[fwd].Retransmissions + r.Sides[bwd].Retransmissions) })
+	b.int64("both retransmissions", packets, "", plural, func(r *row) int64 { return int64(r.Events[fwd].Retransmissions + r.Events[bwd].Retransmissions) })
 	b.int32("always 0", "", "", plural, func(*row) int64 { return 0 })
 	return b.list
 }

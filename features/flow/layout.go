@@ -80,6 +80,10 @@ func (l *Layout) hasLists() bool {
 	return slices.ContainsFunc(l.definitions, func(d definition) bool { return d.item != nil })
 }
 
+func (l *Layout) detailed() bool {
+	return slices.ContainsFunc(l.columns, func(c column.Column) bool { return slices.Contains(detailSets, c.Set) })
+}
+
 // A builder collects definitions.
 type builder struct {
 	set  string

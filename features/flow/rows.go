@@ -41,12 +41,13 @@ type row struct {
 
 func (r *row) finish(why reason) {
 	r.state.finish(why)
-	forward, backward := &r.Sides[fwd], &r.Sides[bwd]
-	r.payload, r.length = r.join(&forward.Payload, &backward.Payload), r.join(&forward.Length, &backward.Length)
+	r.join(&r.payload, &r.Sides[fwd].Payload, &r.Sides[bwd].Payload)
+	r.join(&r.length, &r.Details[fwd].Length, &r.Details[bwd].Length)
 }
 
-func (r *row) join(forward, backward *Spread) Spread {
-	return Spread{r.least(forward.Min, backward.Min), max(forward.Max, backward.Max), forward.Sum + backward.Sum, forward.Squares + backward.Squares}
+func (r *row) join(both, forward, backward *Spread) {
+	both.Min, both.Max = r.least(forward.Min, backward.Min), max(forward.Max, backward.Max)
+	both.Sum, both.Squares = forward.Sum+backward.Sum, forward.Squares+backward.Squares
 }
 
 // least is the smaller of two sides' values. A side without packets has 0, which does not count.
@@ -67,6 +68,7 @@ type rows struct {
 	listLength  int
 	activityGap int64
 	tagged      bool
+	detailed    bool
 	disguise    Disguise
 	emit        func(*column.Batch) error
 	err         error
@@ -82,7 +84,7 @@ type pending struct {
 }
 
 func newRows(o Options) *rows {
-	r := &rows{layout: o.Layout, activityGap: o.ActivityGap.Microseconds(), tagged: o.Tagged, disguise: o.Disguise, emit: o.Emit}
+	r := &rows{layout: o.Layout, activityGap: o.ActivityGap.Microseconds(), tagged: o.Tagged, detailed: o.Layout.detailed(), disguise: o.Disguise, emit: o.Emit}
 	r.plain.batch, r.lone.batch = column.NewBatch(o.Layout.columns), column.NewBatch(o.Layout.columns)
 	if o.Layout.hasLists() {
 		r.listLength = o.FirstPackets
@@ -107,7 +109,8 @@ func (r *rows) next(p *pending) *row {
 
 func (r *rows) add(f *state, list []item, why reason) {
 	next := r.next(&r.plain)
-	next.state, next.list = *f, append(next.list[:0], list[:min(len(list), int(f.Packets))]...)
+	next.state = *f
+	next.list = append(next.list[:0], list[:min(len(list), int(f.Packets))]...)
 	next.finish(why)
 }
 
@@ -124,6 +127,9 @@ func (r *rows) addSingle(s *single, why reason) {
 	side := next.begin(h, nil, now)
 	if r.listLength > 0 {
 		next.list = append(next.list[:0], itemOf(&next.state, h, side, now))
+	}
+	if r.detailed {
+		next.addDetail(h, side)
 	}
 	next.add(h, side, now, s.Tag, r.activityGap)
 	next.finish(why)
@@ -155,7 +161,7 @@ func (r *rows) write(p *pending) {
 
 func (d Disguise) apply(c *Conn) {
 	addrs := []*packet.Addr{&c.Src, &c.Dst, &c.Outer.Src, &c.Outer.Dst}
-	if c.Outer.Kind == packet.NoTunnel {
+	if c.Tunnel == packet.NoTunnel {
 		addrs = addrs[:2]
 	}
 	for _, a := range addrs {

@@ -25,8 +25,8 @@ const (
 
 // singles is a queue in order of arrival, which is also the order of expiry and eviction.
 type singles struct {
-	pages      []*[singlesPerPage]single
-	spare      *[singlesPerPage]single
+	pages      [][]single
+	spare      []single
 	head, tail uint32 // numbers of the oldest and the next
 	written    uint32 // how many from the head need no row
 }
@@ -45,12 +45,13 @@ func (q *singles) at(n uint32) *single {
 func (q *singles) push(h *packet.Header, hash uint32, label tag.Tag, step int64) (n uint32) {
 	if n = q.tail; n%singlesPerPage == 0 {
 		if q.spare == nil {
-			q.spare = new([singlesPerPage]single)
+			q.spare = make([]single, singlesPerPage)
 		}
 		q.pages, q.spare = append(q.pages, q.spare), nil
 	}
 	s := &q.pages[len(q.pages)-1][n%singlesPerPage]
-	s.Header, s.Step, s.Tag, s.hash, s.Written, s.vacant = *h, step, label, hash, false, false
+	s.Header = *h
+	s.Step, s.Tag, s.hash, s.Written, s.vacant = step, label, hash, false, false
 	q.tail = (n + 1) & singleMask
 	return n
 }

@@ -10,7 +10,9 @@ const flowsPerPage = 64
 
 // A slab holds full flows in pages without pointers, which the collector skips.
 type slab struct {
-	pages      []*page
+	pages []*page
+	// Slices, since a pointer to an array is checked for nil by reading the array's first line.
+	flows      [][]state
 	lists      [][]item // for each page, listLength items a flow
 	due        []int64  // for each page, no deadline in it is earlier
 	listLength int
@@ -23,18 +25,19 @@ type page struct {
 	// No flow's deadline is earlier than its entry here. Packets only move a
 	// deadline later, so they need not touch it.
 	due     [flowsPerPage]int64
-	flows   [flowsPerPage]state
 	arrival [flowsPerPage]uint64 // 0 where vacant
 	hash    [flowsPerPage]uint32
 	lane    [flowsPerPage]uint8
 }
 
 func (s *slab) size() int64 {
-	return int64(len(s.pages)) * (int64(unsafe.Sizeof(page{})) + flowsPerPage*(indexCost+int64(s.listLength)*int64(unsafe.Sizeof(item{}))))
+	return int64(len(s.pages)) * (int64(unsafe.Sizeof(page{})) + flowsPerPage*(int64(unsafe.Sizeof(state{}))+indexCost+int64(s.listLength)*int64(unsafe.Sizeof(item{}))))
 }
 
-func (s *slab) at(n uint32) *state      { return &s.pages[n/flowsPerPage].flows[n%flowsPerPage] }
+func (s *slab) at(n uint32) *state      { return &s.flows[n/flowsPerPage][n%flowsPerPage] }
 func (s *slab) arrival(n uint32) uint64 { return s.pages[n/flowsPerPage].arrival[n%flowsPerPage] }
+
+func (s *slab) hash(n uint32) uint32 { return s.pages[n/flowsPerPage].hash[n%flowsPerPage] }
 
 func (s *slab) list(n uint32) []item {
 	return s.lists[n/flowsPerPage][int(n%flowsPerPage)*s.listLength:][:s.listLength]
@@ -48,20 +51,20 @@ func (s *slab) take(hash uint32, lane uint8) (uint32, *state) {
 			p.due[i], s.free = math.MaxInt64, append(s.free, uint32(len(s.pages)*flowsPerPage+i))
 		}
 		s.pages, s.due = append(s.pages, p), append(s.due, math.MaxInt64)
-		s.lists = append(s.lists, make([]item, flowsPerPage*s.listLength))
+		s.flows, s.lists = append(s.flows, make([]state, flowsPerPage)), append(s.lists, make([]item, flowsPerPage*s.listLength))
 	}
 	n := s.free[len(s.free)-1]
 	s.free, s.live, s.arrivals = s.free[:len(s.free)-1], s.live+1, s.arrivals+1
-	p, i := s.pages[n/flowsPerPage], n%flowsPerPage
-	p.flows[i], p.arrival[i], p.hash[i], p.lane[i] = state{}, s.arrivals, hash, lane
-	return n, &p.flows[i]
+	p, i, f := s.pages[n/flowsPerPage], n%flowsPerPage, s.at(n)
+	*f = state{}
+	p.arrival[i], p.hash[i], p.lane[i] = s.arrivals, hash, lane
+	return n, f
 }
 
-func (s *slab) release(n uint32) (hash uint32) {
+func (s *slab) release(n uint32) {
 	p, i := s.pages[n/flowsPerPage], n%flowsPerPage
 	p.arrival[i], p.due[i] = 0, math.MaxInt64
 	s.free, s.live = append(s.free, n), s.live-1
-	return p.hash[i]
 }
 
 // expect notes that a flow's deadline may be as early as this.
@@ -70,8 +73,9 @@ func (s *slab) expect(n uint32, deadline int64) {
 	*due, s.due[n/flowsPerPage] = min(*due, deadline), min(s.due[n/flowsPerPage], deadline)
 }
 
-// sweep calls end for each flow whose deadline is before now. End must release it.
-func (s *slab) sweep(now int64, deadline func(*state) int64, end func(n uint32)) {
+// overdue appends the flows whose deadline may be before now, and forgets their
+// deadlines. The caller must release each, or expect it again.
+func (s *slab) overdue(flows []uint32, now int64) []uint32 {
 	for at, due := range s.due {
 		if due >= now {
 			continue
@@ -79,14 +83,13 @@ func (s *slab) sweep(now int64, deadline func(*state) int64, end func(n uint32))
 		p, earliest := s.pages[at], int64(math.MaxInt64)
 		for i := range p.due {
 			if p.due[i] < now {
-				if p.due[i] = deadline(&p.flows[i]); p.due[i] < now {
-					end(uint32(at*flowsPerPage + i))
-				}
+				flows, p.due[i] = append(flows, uint32(at*flowsPerPage+i)), math.MaxInt64
 			}
 			earliest = min(earliest, p.due[i])
 		}
 		s.due[at] = earliest
 	}
+	return flows
 }
 
 // all yields the numbers of the flows. The loop may release them.
@@ -116,13 +119,14 @@ func (s *slab) compact(moved func(hash, from, to uint32)) {
 			to := free[len(free)-1]
 			free = free[:len(free)-1]
 			p, j := s.pages[to/flowsPerPage], to%flowsPerPage
-			p.flows[j], p.arrival[j], p.hash[j], p.lane[j] = old.flows[i], old.arrival[i], old.hash[i], old.lane[i]
+			*s.at(to), p.arrival[j], p.hash[j], p.lane[j] = *s.at(from), old.arrival[i], old.hash[i], old.lane[i]
 			copy(s.list(to), s.list(from))
 			s.expect(to, old.due[i])
 			moved(old.hash[i], from, to)
 		}
 	}
 	clear(s.pages[keep:])
+	clear(s.flows[keep:])
 	clear(s.lists[keep:])
-	s.pages, s.lists, s.due, s.free = s.pages[:keep], s.lists[:keep], s.due[:keep], free
+	s.pages, s.flows, s.lists, s.due, s.free = s.pages[:keep], s.flows[:keep], s.lists[:keep], s.due[:keep], free
 }

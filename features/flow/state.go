@@ -45,7 +45,10 @@ func (t *Table) Restore(tables []Saved, owns func(lane uint8) bool) {
 		}
 		for i := range saved.Flows {
 			if old := &saved.Flows[i]; owns(old.Lane) {
-				hash := t.hash(&old.State.Tuple, old.State.Outer.Src, old.State.Outer.Dst)
+				hash := hashOf(&old.State.Tuple, t.seed)
+				if old.State.Tunnel != packet.NoTunnel {
+					hash += tunnelHash(old.State.Outer.Src, old.State.Outer.Dst, t.seed)
+				}
 				n, f := t.slab.take(hash, old.Lane)
 				*f = old.State
 				copy(t.slab.list(n), old.List)
@@ -56,7 +59,7 @@ func (t *Table) Restore(tables []Saved, owns func(lane uint8) bool) {
 	}
 	slices.SortStableFunc(singles, func(a, b single) int { return cmp.Compare(a.Step, b.Step) })
 	for _, s := range singles {
-		hash := t.hash(&s.Header.Tuple, packet.Addr{}, packet.Addr{})
+		hash := hashOf(&s.Header.Tuple, t.seed)
 		n := t.singles.push(&s.Header, hash, s.Tag, s.Step)
 		t.singles.at(n).Written = s.Written
 		t.byKey.Insert(hash, 2*n)

@@ -46,7 +46,9 @@ type Table struct {
 	step    int64
 	rows    *rows
 
-	hashes  [run]uint32
+	ended   int // full flows so far; a guess holds while this stands
+	overdue []uint32
+	guesses [run]guess
 	touched uint64 // keeps the compiler from dropping the reads ahead
 }
 
@@ -65,48 +67,77 @@ func NewTable(o Options) *Table {
 	return t
 }
 
-// hash is the same for both directions.
-func (t *Table) hash(k *packet.Tuple, outerSrc, outerDst packet.Addr) uint32 {
-	seed := t.seed + uint64(k.Protocol)<<16
-	sum := k.Src.Hash(seed+uint64(k.SrcPort)) + k.Dst.Hash(seed+uint64(k.DstPort))
-	if outerSrc != outerDst {
-		sum += outerSrc.Hash(t.seed) + outerDst.Hash(t.seed)
-	}
-	return uint32(sum>>32 ^ sum)
+// hashOf is the same for both directions. A tunnelled flow adds its tunnel's to it.
+func hashOf(k *packet.Tuple, seed uint64) uint32 {
+	seed += uint64(k.Protocol) << 16
+	return uint32(k.Src.Hash(seed+uint64(k.SrcPort)) + k.Dst.Hash(seed+uint64(k.DstPort)))
+}
+
+func tunnelHash(src, dst packet.Addr, seed uint64) uint32 {
+	return uint32(src.Hash(seed) + dst.Hash(seed))
 }
 
 // Add takes headers of the open step. Tags is empty, or has a pair for each header.
 func (t *Table) Add(headers []packet.Header, tags []tag.Pair) error {
 	for from := 0; from < len(headers); from += run {
-		to, touched := min(from+run, len(headers)), t.touched
-		for i := from; i < to; i++ {
-			var src, dst packet.Addr
-			if headers[i].Traits&packet.Tunnelled != 0 {
-				src, dst = headers[i-1].Src, headers[i-1].Dst
-			}
-			hash := t.hash(&headers[i].Tuple, src, dst)
-			t.hashes[(i-from)%run] = hash
-			touched += t.byKey.Touch(hash)
-		}
-		t.touched = touched
-		for i := from; i < to; i++ {
-			h, label := &headers[i], tag.None
+		guesses := t.guess(headers, from)
+		ended := t.ended
+		for i := range guesses {
+			g, h, label := &guesses[i], &headers[from+i], tag.None
 			if len(tags) > 0 {
-				label = tags[i].Flow
+				label = tags[from+i].Flow
 			}
-			switch hash := t.hashes[(i-from)%run]; h.Traits & (packet.Outer | packet.Tunnelled) {
+			switch h.Traits & (packet.Outer | packet.Tunnelled) {
 			case 0:
-				t.add(h, nil, hash, label)
+				if g.flow == nil || t.ended != ended || !t.join(g.n, g.flow, h, nil, label) {
+					t.add(h, nil, g.hash, label)
+				}
 			case packet.Tunnelled:
 				if len(tags) > 0 {
-					label = min(label, tags[i-1].Flow)
+					label = min(label, tags[from+i-1].Flow)
 				}
-				t.add(h, &headers[i-1], hash, label)
+				t.add(h, &headers[from+i-1], g.hash, label)
 			}
 		}
 		t.keepToBudget()
 	}
 	return t.rows.err
+}
+
+// A guess is the full flow that a packet probably belongs to, if there is one.
+type guess struct {
+	hash, n uint32
+	flow    *state
+}
+
+// guess looks up a run of headers and reads their flows. Each loop is short, so
+// that dozens of cache misses overlap.
+func (t *Table) guess(headers []packet.Header, from int) []guess {
+	guesses, touched := t.guesses[:min(run, len(headers)-from)], t.touched
+	for i := range guesses {
+		h := &headers[from+i]
+		guesses[i].hash = hashOf(&h.Tuple, t.seed)
+		if h.Traits&packet.Tunnelled != 0 {
+			guesses[i].hash += tunnelHash(headers[from+i-1].Src, headers[from+i-1].Dst, t.seed)
+		}
+	}
+	for i := range guesses {
+		touched += t.byKey.Touch(guesses[i].hash)
+	}
+	for i := range guesses {
+		g := &guesses[i]
+		ref, _, ok := t.byKey.Find(g.hash, index.Slot(g.hash))
+		if g.n, g.flow = ref/2, nil; ok && ref&1 != 0 {
+			g.flow = t.slab.at(g.n)
+		}
+	}
+	for i := range guesses {
+		if f := guesses[i].flow; f != nil {
+			touched += uint64(f.touch())
+		}
+	}
+	t.touched = touched
+	return guesses
 }
 
 // direction returns the side of flow k that h belongs to, or -1.
@@ -122,16 +153,19 @@ func direction(k *packet.Tuple, h *packet.Header) int {
 
 func differ(a, b packet.Addr) uint64 { return (a.Hi ^ b.Hi) | (a.Lo ^ b.Lo) }
 
-// within reports whether o is the tunnel of a packet, which may have none.
-func (o *Outer) within(outer *packet.Header) bool {
-	if outer == nil || o.Kind == packet.NoTunnel {
-		return outer == nil && o.Kind == packet.NoTunnel
+// within reports whether c has the tunnel of a packet, which may have none.
+func (c *Conn) within(outer *packet.Header) bool {
+	if outer == nil || c.Tunnel == packet.NoTunnel {
+		return outer == nil && c.Tunnel == packet.NoTunnel
 	}
+	o := &c.Outer
 	return o.Src == outer.Src && o.Dst == outer.Dst || o.Src == outer.Dst && o.Dst == outer.Src
 }
 
+// add finds a packet's flow, or begins one.
 func (t *Table) add(h, outer *packet.Header, hash uint32, label tag.Tag) {
-	for ref, at, ok := t.byKey.Find(hash, index.Slot(hash)); ok; ref, at, ok = t.byKey.Find(hash, at+1) {
+	ended := t.ended
+	for ref, at, ok := t.byKey.Find(hash, index.Slot(hash)); ok && t.ended == ended; ref, at, ok = t.byKey.Find(hash, at+1) {
 		if ref&1 == 0 {
 			s := t.singles.at(ref / 2)
 			if outer != nil || direction(&s.Header.Tuple, h) < 0 {
@@ -140,22 +174,9 @@ func (t *Table) add(h, outer *packet.Header, hash uint32, label tag.Tag) {
 			ref = 2*t.promote(s) + 1
 			t.byKey.Replace(at, ref)
 		}
-		f := t.slab.at(ref / 2)
-		side := direction(&f.Tuple, h)
-		if side < 0 || !f.Outer.within(outer) {
-			continue
+		if t.join(ref/2, t.slab.at(ref/2), h, outer, label) {
+			return
 		}
-		now := h.Time / 1000
-		if h.Traits&packet.Wild != 0 {
-			now = max(now, f.Last)
-		}
-		if now-f.Last > t.linger || h.Flags&packet.SYN != 0 || now-f.Start >= t.active || f.Packets == maxPackets {
-			if !t.carryOn(ref/2, f, h, now) {
-				break
-			}
-		}
-		t.count(ref/2, f, h, side, now, label)
-		return
 	}
 	if outer == nil {
 		t.byKey.Insert(hash, 2*t.singles.push(h, hash, label, t.step))
@@ -166,6 +187,27 @@ func (t *Table) add(h, outer *packet.Header, hash uint32, label tag.Tag) {
 	now := h.Time / 1000
 	t.count(n, f, h, f.begin(h, outer, now), now, label)
 	t.slab.expect(n, t.deadline(f))
+}
+
+// join counts a packet, unless it is another flow's or ends this one.
+func (t *Table) join(n uint32, f *state, h, outer *packet.Header, label tag.Tag) bool {
+	side := direction(&f.Tuple, h)
+	if side < 0 || !f.within(outer) {
+		return false
+	}
+	now := int64(uint64(h.Time) / 1000)
+	if h.Traits&packet.Wild != 0 {
+		now = max(now, f.Last)
+	}
+	if (now-f.Last > t.linger || h.Flags&packet.SYN != 0 || now-f.Start >= t.active || f.Packets == maxPackets) && !t.carryOn(n, f, h, now) {
+		return false
+	}
+	if t.rows.detailed || f.Closed != open || h.Flags&(packet.FIN|packet.RST) != 0 {
+		t.count(n, f, h, side, now, label)
+	} else { // all that count would do
+		f.add(h, side, now, label, t.activityGap)
+	}
+	return true
 }
 
 // carryOn ends the row if h cannot join it, and reports whether the flow goes on.
@@ -186,6 +228,9 @@ func (t *Table) carryOn(n uint32, f *state, h *packet.Header, now int64) bool {
 func (t *Table) count(n uint32, f *state, h *packet.Header, side int, now int64, label tag.Tag) {
 	if int(f.Packets) < t.slab.listLength {
 		t.slab.list(n)[f.Packets] = itemOf(f, h, side, now)
+	}
+	if t.rows.detailed {
+		f.addDetail(h, side)
 	}
 	f.add(h, side, now, label, t.activityGap)
 	if f.Closed != open {
@@ -226,5 +271,7 @@ func (t *Table) end(n uint32, why reason) {
 	if f := t.slab.at(n); f.Packets > 0 {
 		t.rows.add(f, t.slab.list(n), why)
 	}
-	t.byKey.Delete(t.slab.release(n), 2*n+1)
+	t.byKey.Delete(t.slab.hash(n), 2*n+1)
+	t.slab.release(n)
+	t.ended++
 }

@@ -28,8 +28,8 @@ func (f *state) addTCP(h *packet.Header, side int, t int64) {
 	}
 	end := h.Seq + span
 	if f.Numbered[side] && int32(h.Seq-f.Next[side]) < 0 && f.repeats(h, side) {
-		s.Retransmissions++
-		s.RetransmittedBytes += int64(h.Length)
+		f.Events[side].Retransmissions++
+		f.Events[side].RetransmittedBytes += int64(h.Length)
 	}
 	if !f.Numbered[side] || int32(end-f.Next[side]) > 0 || h.Flags&packet.SYN != 0 && f.Stage < 3 {
 		f.Next[side], f.Numbered[side] = end, true

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"text/tabwriter"
 	"time"
@@ -72,16 +73,15 @@ func decodeAll(ctx context.Context, file string) (float64, error) {
 	reader, err := pcap.NewReader(f)
 	var block capture.Block
 	var headers []packet.Header
-	packets := 0
+	var counts [packet.Skips]int64
 	for err == nil {
 		err = reader.Read(ctx, &block)
-		for i := range block.Records {
-			headers, _ = packet.Decode(headers[:0], &block.Records[i])
-			packets += min(len(headers), 1)
+		for run := range slices.Chunk(block.Records, 64) {
+			headers = packet.DecodeAll(headers[:0], run, &counts)
 		}
 	}
 	if !errors.Is(err, io.EOF) {
 		return 0, fmt.Errorf("%s: %w", file, err)
 	}
-	return float64(packets) / time.Since(start).Seconds(), nil
+	return float64(counts[packet.Used]) / time.Since(start).Seconds(), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"weir/capture"
 	"weir/capture/packet"
@@ -11,60 +12,40 @@ import (
 
 // A dealer decodes the stream and deals the headers out by lane.
 type dealer struct {
-	workers []*worker
-	failed  <-chan struct{}
+	source capture.Source
 
+	batches     []batch
 	owner       [packet.Lanes]*batch
-	batches     []*batch
 	decoded     []packet.Header
 	step        int64
 	counts      [packet.Skips]int64
 	interrupted bool
 }
 
-func (d *dealer) run(ctx context.Context, source capture.Source) error {
-	defer func() {
-		for _, w := range d.workers {
-			close(w.batches.full)
-		}
-	}()
-	for {
-		chunk, err := source.Next(ctx)
-		d.interrupted = err != nil && errors.Is(err, ctx.Err())
-		if d.interrupted || errors.Is(err, io.EOF) {
-			d.deal(capture.Chunk{Marks: []capture.Mark{{Step: d.step + 1, Restart: true}}})
-			return nil
-		}
-		if err != nil || !d.deal(chunk) {
-			return err
-		}
+// deal fills the workers' batches from the next chunk. It reports whether the
+// one after it is at hand, and whether this was the last.
+func (d *dealer) deal(ctx context.Context, batches []batch) (stored, last bool, err error) {
+	chunk, err := d.source.Next(ctx)
+	d.interrupted = err != nil && errors.Is(err, ctx.Err())
+	if last = d.interrupted || errors.Is(err, io.EOF); last {
+		chunk = capture.Chunk{Marks: []capture.Mark{{Step: d.step + 1, Restart: true}}}
+	} else if err != nil {
+		return false, false, err
 	}
-}
-
-// deal reports false if a later stage has failed.
-func (d *dealer) deal(chunk capture.Chunk) bool {
-	d.batches = d.batches[:0]
-	for _, w := range d.workers {
-		b := w.batches.take(d.failed)
-		if b == nil {
-			return false
-		}
-		b.headers, b.marks = b.headers[:0], b.marks[:0]
-		d.batches = append(d.batches, b)
+	d.batches = batches
+	for i := range batches {
+		batches[i].headers, batches[i].marks = batches[i].headers[:0], batches[i].marks[:0]
 	}
 	for lane := range d.owner {
-		d.owner[lane] = d.batches[lane%len(d.batches)]
+		d.owner[lane] = &batches[lane%len(batches)]
 	}
-	_ = capture.Runs(chunk.Records, chunk.Marks, d.decode, d.mark) // neither fails
-	for i, w := range d.workers {
-		w.batches.full <- d.batches[i]
-	}
-	return true
+	return chunk.Stored, last, capture.Runs(chunk.Records, chunk.Marks, d.decode, d.mark)
 }
 
 func (d *dealer) mark(m capture.Mark) error {
 	d.step = m.Step
-	for _, b := range d.batches {
+	for i := range d.batches {
+		b := &d.batches[i]
 		m.At = len(b.headers)
 		b.marks = append(b.marks, m)
 	}
@@ -76,22 +57,27 @@ func (d *dealer) mark(m capture.Mark) error {
 const decodeRun = 64
 
 func (d *dealer) decode(records []capture.Record) error {
-	for len(records) > 0 {
-		run, decoded := records[:min(len(records), decodeRun)], d.decoded[:0]
-		for i := range run {
-			var skip packet.Skip
-			decoded, skip = packet.Decode(decoded, &run[i])
-			d.counts[skip]++
+	for run := range slices.Chunk(records, decodeRun) {
+		d.decoded = packet.DecodeAll(d.decoded[:0], run, &d.counts)
+		for i := range d.batches {
+			d.batches[i].headers = slices.Grow(d.batches[i].headers, len(d.decoded))
 		}
-		for i := range decoded {
-			h := &decoded[i]
-			if !capture.Believed(h.Time, d.step) {
-				h.Time, h.Traits = d.step*int64(capture.Step), h.Traits|packet.Wild
-			}
-			b := d.owner[h.Lane%packet.Lanes]
-			b.headers = append(b.headers, *h)
-		}
-		records, d.decoded = records[len(run):], decoded
+		d.spread(d.decoded, d.step)
 	}
 	return nil
+}
+
+// spread copies headers into their batches, which have room. Without the call
+// that append may make, its variables stay in registers.
+func (d *dealer) spread(headers []packet.Header, step int64) {
+	for i := range headers {
+		h := &headers[i]
+		if !capture.Believed(h.Time, step) {
+			h.Time, h.Traits = step*int64(capture.Step), h.Traits|packet.Wild
+		}
+		b := d.owner[h.Lane%packet.Lanes]
+		n := len(b.headers)
+		b.headers = b.headers[:n+1]
+		b.headers[n] = *h
+	}
 }
