@@ -40,6 +40,9 @@ func (f *file) open() (err error) {
 	if err != nil {
 		return named(f.Name, err)
 	}
+	if f.stream.direct != nil && len(f.set.active) == 1 { // not for each of many files that overlap
+		f.reader.Share(counted{raw, &f.set.done})
+	}
 	f.Format = f.reader.Format() + f.stream.suffix
 	return nil
 }
@@ -47,6 +50,9 @@ func (f *file) open() (err error) {
 func (f *file) close() error {
 	if f.stream == nil {
 		return nil
+	}
+	if f.reader != nil {
+		f.reader.Close()
 	}
 	err := f.stream.Close()
 	f.stream, f.reader = nil, nil

@@ -160,12 +160,15 @@ func (s *stream) Close() error {
 }
 
 type counted struct {
-	io.Reader
+	file *os.File
 	done *atomic.Int64
 }
 
-func (c counted) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
+func (c counted) Read(p []byte) (int, error) { return c.count(c.file.Read(p)) }
+
+func (c counted) ReadAt(p []byte, at int64) (int, error) { return c.count(c.file.ReadAt(p, at)) }
+
+func (c counted) count(n int, err error) (int, error) {
 	c.done.Add(int64(n))
 	return n, err
 }

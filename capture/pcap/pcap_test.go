@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math/rand/v2"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -26,6 +28,10 @@ var le, be = binary.LittleEndian, binary.BigEndian
 
 func read(in io.Reader) (records []capture.Record, err error) {
 	r, err := pcap.NewReader(in)
+	if file, ok := in.(io.ReaderAt); ok && err == nil {
+		r.Share(file)
+		defer r.Close()
+	}
 	for err == nil {
 		var b capture.Block
 		err = r.Read(context.Background(), &b)
@@ -192,6 +198,26 @@ func TestWrittenFilesAreReadByUsAndByGopacket(t *testing.T) {
 	for _, rec := range want {
 		if data, info, err := oracle.ReadPacketData(); err != nil || !bytes.Equal(data, rec.Data) || info.Timestamp.UnixNano() != rec.Time {
 			t.Errorf("gopacket read %d bytes at %v, error %v", len(data), info.Timestamp, err)
+		}
+	}
+}
+
+func TestReadingAheadChangesNothing(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	file := slices.Concat(section(le), iface(le, 1))
+	for i := range 5000 {
+		size := random.IntN(3000)
+		if i%700 == 699 {
+			size = random.IntN(1 << 20)
+			file = append(file, block(le, 0xbad, make([]byte, random.IntN(1<<20)))...)
+		}
+		file = append(file, enhanced(le, 0, uint64(i), strings.Repeat(string(rune('a'+i%26)), size))...)
+	}
+	for _, end := range []int{len(file), len(file) - 1, len(file) / 2} {
+		want, wantErr := read(io.MultiReader(bytes.NewReader(file[:end])))
+		got, err := read(bytes.NewReader(file[:end]))
+		if !reflect.DeepEqual(got, want) || !reflect.DeepEqual(err, wantErr) || (end == len(file)) != (len(got) == 5000) {
+			t.Errorf("of %d bytes: %d records and error %v, want %d and %v", end, len(got), err, len(want), wantErr)
 		}
 	}
 }

@@ -56,8 +56,12 @@ type Reader struct {
 	rest   []byte // the start of a record that the last block cut
 	offset int64  // of rest in the input
 	size   int    // of the next read; small at first, for small files and for peeking
-	inErr  error
+	skip   int    // bytes still to pass over, of a block that holds no packet
+	read   int64  // bytes taken from in
 	err    error
+
+	file  io.ReaderAt
+	ahead *ahead
 }
 
 // NewReader recognises the format by the first bytes of in.
@@ -75,7 +79,7 @@ func NewReader(in io.Reader) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{in: in, format: f, rest: magic, size: blockSize / 16}, nil
+	return &Reader{in: in, format: f, rest: magic, read: 4, size: blockSize / 16}, nil
 }
 
 func formatOf(magic []byte) (format, error) {
@@ -105,49 +109,48 @@ func (r *Reader) Read(_ context.Context, b *capture.Block) error {
 		if r.err != nil {
 			return r.err
 		}
+		if r.ahead != nil {
+			r.err = r.ahead.next(b)
+			continue
+		}
 		b.Data = append(slices.Grow(b.Data[:0], max(r.size, 2*len(r.rest))), r.rest...)
-		r.size = min(2*r.size, blockSize)
-		var n int
-		n, r.inErr = r.in.Read(b.Data[len(b.Data):cap(b.Data)])
-		if n == 0 && r.inErr == nil {
+		n, err := r.in.Read(b.Data[len(b.Data):cap(b.Data)])
+		if n == 0 && err == nil {
 			return nil
 		}
-		b.Data = b.Data[:len(b.Data)+n]
-		r.err = r.parse(b)
+		b.Data, r.read = b.Data[:len(b.Data)+n], r.read+int64(n)
+		r.err = r.parse(b, b.Data, err)
+		r.size = min(2*r.size, blockSize)
+		r.considerAhead(b)
 	}
 	return nil
 }
 
-func (r *Reader) parse(b *capture.Block) error {
-	records, used, err := r.format.parse(b.Data, b.Records)
-	b.Records = records
-	r.offset += int64(used)
+// parse takes the rest with the bytes that follow it, and the error that came with those.
+func (r *Reader) parse(b *capture.Block, data []byte, inErr error) error {
+	skipped := min(r.skip, len(data))
+	data, r.skip = data[skipped:], r.skip-skipped
+	records, used, err := r.format.parse(data, b.Records[:0])
+	b.Records, r.skip = records, r.skip+max(used-len(data), 0)
+	r.offset += int64(skipped + min(used, len(data)))
 	if damage, ok := errors.AsType[*DamageError](err); ok {
 		damage.Offset = r.offset
 	}
 	if err != nil {
 		return err
 	}
-	r.rest = append(r.rest[:0], b.Data[min(used, len(b.Data)):]...)
-	unread := int64(used - len(b.Data))
-	for unread > 0 && r.inErr == nil {
-		var n int64
-		n, r.inErr = io.CopyN(io.Discard, r.in, unread)
-		unread -= n
-	}
+	r.rest = append(r.rest[:0], data[min(used, len(data)):]...)
 	switch {
-	case r.inErr == nil:
-		return nil
-	case errors.Is(r.inErr, io.ErrUnexpectedEOF):
+	case errors.Is(inErr, io.ErrUnexpectedEOF):
 		return &DamageError{Offset: r.offset, Cause: "its compressed stream ends early", CutShort: true}
-	case !errors.Is(r.inErr, io.EOF):
-		return r.inErr
+	case !errors.Is(inErr, io.EOF):
+		return inErr
 	}
 	if err := r.format.finish(); err != nil {
 		return err
 	}
-	if len(r.rest) > 0 || unread > 0 {
-		return &DamageError{Offset: r.offset - max(unread, 0), Cause: "it ends inside a record", CutShort: true}
+	if len(r.rest) > 0 || r.skip > 0 {
+		return &DamageError{Offset: r.offset, Cause: "it ends inside a record", CutShort: true}
 	}
 	return io.EOF
 }
