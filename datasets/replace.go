@@ -19,6 +19,8 @@ var views = []column.View{column.Flows, column.Windows}
 func (w *Writer) replaceable() ([]string, error) {
 	if w.dir == "" {
 		return nil, errors.New("the dataset's folder has no name")
+	} else if w.dir == "-" {
+		return nil, store.ErrStdout
 	}
 	if info, err := w.fs.Stat(w.dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 
@@ -25,7 +26,7 @@ func (in *inputFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&in.Topic.UntilEnd, "until-end", false, "read a topic from its oldest message, and stop at its newest")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			return fmt.Errorf("%s needs an input: files, directories, - or kafka://HOST:PORT/TOPIC", cmd.Name())
+			return errors.New("name an input: files, directories, - or kafka://HOST:PORT/TOPIC")
 		}
 		return nil
 	}

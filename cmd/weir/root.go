@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -63,7 +66,35 @@ func newRoot() *cobra.Command {
 	} {
 		root.AddCommand(command(g))
 	}
+	reword(root)
 	return root
+}
+
+// reword puts the errors of cobra and the standard library in users' terms, for
+// cmd and the commands below it.
+func reword(cmd *cobra.Command) {
+	for _, sub := range cmd.Commands() {
+		reword(sub)
+	}
+	if cmd.HasSubCommands() {
+		return
+	}
+	check, run := cmd.Args, cmd.RunE
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return fmt.Errorf("%w; usage: %s %s", err, cmd.Parent().CommandPath(), cmd.Use)
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := run(cmd, args)
+		if e, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one has been explained
+			return fmt.Errorf("%s: %w", e.Path, e.Err)
+		} else if errors.Is(err, context.Canceled) && cmd.Context().Err() != nil {
+			return errors.New("interrupted before there was a result")
+		}
+		return err
+	}
 }
 
 // summarize ends a command: with value as JSON on stdout under --json, and

@@ -26,8 +26,15 @@ type memorySize int64
 
 const minMemory, maxMemory = 1_000_000, 128 << 30
 
-func (m *memorySize) Type() string   { return "size" }
-func (m *memorySize) String() string { return humanize.IBytes(uint64(*m)) }
+func (m *memorySize) Type() string { return "size" }
+
+// String does not round, since the manifest's value must give the same rows again.
+func (m *memorySize) String() string {
+	if *m%(1<<20) == 0 {
+		return fmt.Sprintf("%d MiB", *m>>20)
+	}
+	return fmt.Sprintf("%d B", *m)
+}
 
 func (m *memorySize) Set(text string) error {
 	n, err := humanize.ParseBytes(text)

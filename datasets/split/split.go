@@ -15,6 +15,7 @@ import (
 	"weir/datasets"
 	"weir/datasets/internal/origin"
 	"weir/features/column"
+	"weir/internal/store"
 )
 
 // The positions of datasets.Sides, and after them why a row is on none.
@@ -95,6 +96,9 @@ func Run(ctx context.Context, d *datasets.Dataset, out string, options Options) 
 	var err error
 	if p.shares, err = options.shares(); err != nil {
 		return nil, err
+	}
+	if out == "-" {
+		return nil, store.ErrStdout
 	}
 	var writers [sides]*datasets.Writer
 	for i, name := range datasets.Sides {

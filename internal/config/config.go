@@ -69,7 +69,8 @@ func read(path string, root *cobra.Command) (map[string]any, error) {
 	}
 	v := viper.New()
 	v.SetConfigFile(path)
-	if !strings.HasSuffix(path, ".toml") {
+	v.SetConfigType("toml")
+	if !strings.HasSuffix(strings.ToLower(path), ".toml") {
 		v.SetConfigType("yaml") // which covers JSON
 	}
 	if err := v.ReadInConfig(); err != nil {

@@ -1,15 +1,21 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 )
 
+// ErrStdout is for an output named "-", where that would only make a file of that name.
+var ErrStdout = errors.New("this output cannot go to stdout (-): give it a name")
+
 // Vacant returns an error if writing a file would replace something unasked.
 // Commands call it before their long work.
 func Vacant(fsys FS, path string, overwrite bool) error {
 	switch info, err := fsys.Stat(path); {
+	case path == "-":
+		return ErrStdout
 	case err != nil:
 		return nil // writing will tell, if it is more than absence
 	case !info.Mode().IsRegular():
