@@ -1,7 +1,7 @@
 package test
 
 import (
-	"bytes"
+	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"os"
@@ -20,6 +20,7 @@ import (
 	"weir/internal/broker"
 	"weir/internal/kafka"
 	"weir/internal/testenv"
+	"weir/label"
 )
 
 func TestScripts(t *testing.T) {
@@ -51,22 +52,31 @@ func victims(alerts []map[string]any) (targets []string) {
 	return slices.Compact(slices.Sorted(slices.Values(targets)))
 }
 
+func (w workshop) read(name string) string {
+	w.Helper()
+	text, err := os.ReadFile(w.path(name))
+	w.must(err)
+	return string(text)
+}
+
+// attacked lists the victims in a schedule that simulate wrote.
+func (w workshop) attacked(schedule string) (targets []string) {
+	rules, err := csv.NewReader(strings.NewReader(w.read(schedule))).ReadAll()
+	w.must(err)
+	for _, rule := range rules[1:] {
+		if label.IsAttack(rule[0]) {
+			targets = append(targets, rule[slices.Index(rules[0], "dst")])
+		}
+	}
+	return slices.Sorted(slices.Values(targets))
+}
+
 func TestTheDemoNamesTheVictimsOfItsUnseenTraffic(t *testing.T) {
 	w := workshop{t, t.TempDir()}
 	out := w.weir("demo", "--keep", "tour", "--json")
-	labels, err := os.ReadFile(w.path("tour/unseen.labels.csv"))
-	w.must(err)
-	got := victims(alerts(out))
-	if len(got) < 3 || !strings.Contains(out, "$ weir train dataset -o model.onnx") {
-		t.Fatalf("victims %v in:\n%s", got, out)
-	}
-	for _, victim := range got {
-		at := slices.IndexFunc(bytes.Split(labels, []byte("\n")), func(rule []byte) bool {
-			return bytes.Contains(rule, []byte(victim)) && !bytes.Contains(rule, []byte("flash_crowd"))
-		})
-		if at < 0 {
-			t.Errorf("%s was not attacked:\n%s", victim, labels)
-		}
+	got, want := victims(alerts(out)), w.attacked("tour/unseen.labels.csv")
+	if len(want) == 0 || !slices.Equal(got, want) || !strings.Contains(out, "$ weir train dataset -o model.onnx") {
+		t.Errorf("victims %v, want %v, in:\n%s", got, want, out)
 	}
 }
 

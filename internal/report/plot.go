@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/go-analyze/charts"
@@ -70,6 +71,8 @@ func (b Bars) draw() (*figure, error) {
 		if labels[i] = label; len([]rune(label)) > 32 {
 			labels[i] = string([]rune(label)[:31]) + "…"
 		}
+		// The library measures in Roboto, and a browser without it may take a wider font.
+		labels[i] += strings.Repeat("\u00a0", len([]rune(labels[i]))/4+1)
 	}
 	slices.Reverse(labels)
 	slices.Reverse(values)
