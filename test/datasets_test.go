@@ -133,8 +133,8 @@ func TestSplitOfSimulatedTrafficPassesTheAudit(t *testing.T) {
 	var report audit.Report
 	w.must(json.Unmarshal([]byte(w.weir("dataset", "audit", "d-split", "--json")), &report))
 	for _, f := range report.Findings {
-		// One run of one tool does give itself away, by its packets' size for one.
-		if f.Check != "separating_columns" {
+		// One run of one tool does give itself away, and some simulated victims never answer a SYN.
+		if f.Check != "separating_columns" && (f.Check != "never_landed" || f.Label != "syn_flood") {
 			t.Errorf("%+v", f)
 		}
 	}
