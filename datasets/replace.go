@@ -17,9 +17,10 @@ var views = []column.View{column.Flows, column.Windows}
 // replaceable returns the files of the dataset that the new one replaces, the
 // manifest first, or why the folder must not be written to.
 func (w *Writer) replaceable() ([]string, error) {
-	if w.dir == "" {
+	switch w.dir {
+	case "":
 		return nil, errors.New("the dataset's folder has no name")
-	} else if w.dir == "-" {
+	case "-":
 		return nil, store.ErrStdout
 	}
 	if info, err := w.fs.Stat(w.dir); errors.Is(err, fs.ErrNotExist) {

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bufio"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
@@ -169,6 +170,26 @@ func TestCtrlCFinishesTheDataset(t *testing.T) {
 	w.must(err)
 	if m := d.Manifest; !m.Interrupted || m.Packets.Used == 0 || w.sum("d", "fwd_packets", "bwd_packets") != m.Packets.Used || d.Rows(column.Windows) == 0 {
 		t.Errorf("%+v", m)
+	}
+}
+
+func TestAFollowerLogsThatItWaitsAndStopsAtCtrlC(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("no signals")
+	}
+	w := workshop{t, t.TempDir()}
+	b, err := broker.Start(broker.Options{})
+	w.must(err)
+	defer b.Close()
+	cmd := exec.CommandContext(t.Context(), testenv.Weir(t), "detect", b.Location("absent"))
+	stderr, err := cmd.StderrPipe()
+	w.must(errors.Join(err, cmd.Start()))
+	said := bufio.NewReader(stderr)
+	first, err := said.ReadString('\n')
+	w.must(errors.Join(err, cmd.Process.Signal(os.Interrupt)))
+	last, _ := said.ReadString('\n')
+	if cmd.Wait() == nil || !strings.Contains(first, ` level=INFO msg="waiting for the topic`) || !strings.HasSuffix(last, "to exist: interrupted\n") {
+		t.Error(first, last)
 	}
 }
 

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"weir/internal/config"
+	"weir/internal/progress"
 	"weir/internal/version"
 )
 
@@ -38,6 +41,11 @@ func newRoot() *cobra.Command {
 			if err := config.Apply(cmd); err != nil {
 				return err
 			}
+			logs := cmd.ErrOrStderr()
+			if progress.IsTerminal(logs) {
+				logs = progress.Above(logs)
+			}
+			slog.SetDefault(slog.New(slog.NewTextHandler(logs, nil)))
 			if g.workers < 1 || g.workers > maxWorkers {
 				return fmt.Errorf("--workers is %d, and must be between 1 and %d", g.workers, maxWorkers)
 			}
@@ -91,7 +99,7 @@ func reword(cmd *cobra.Command) {
 		if e, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one has been explained
 			return fmt.Errorf("%s: %w", e.Path, e.Err)
 		} else if errors.Is(err, context.Canceled) && cmd.Context().Err() != nil {
-			return errors.New("interrupted before there was a result")
+			return errors.New(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"))
 		}
 		return err
 	}
