@@ -58,11 +58,11 @@ linters:
         libraries:
           files: ["${base-path}/{capture,features,label,datasets,models,infer,train}/**", "!$test"]
           list-mode: lax
-          allow: [weir/internal/hugepage, weir/internal/kafka, weir/internal/libpcap, weir/internal/report, weir/internal/store, weir/internal/version]
+          allow: [weir/internal/heap, weir/internal/kafka, weir/internal/libpcap, weir/internal/report, weir/internal/store, weir/internal/version]
           deny:
             - { pkg: weir/internal, desc: the libraries use only its leaf packages }
         leaves:
-          files: ["${base-path}/internal/{config,hugepage,kafka,libpcap,progress,report,store,version}/**", "!$test"]
+          files: ["${base-path}/internal/{config,heap,kafka,libpcap,progress,report,store,version}/**", "!$test"]
           list-mode: lax
           allow: [weir/internal/version]
           deny:

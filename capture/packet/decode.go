@@ -43,16 +43,43 @@ func DecodeAll(headers []Header, records []capture.Record, counts *[Skips]int64)
 	headers = slices.Grow(headers, 2*len(records))[:n+2*len(records)]
 	for i := range records {
 		rec, h := &records[i], &headers[n]
-		ip, skip := h.record(rec)
-		if counts[skip]++; skip != Used {
-			continue
+		if !h.plainTCP(rec) {
+			ip, skip := h.record(rec)
+			if skip != Used {
+				counts[skip]++
+				continue
+			}
+			if h.mayTunnel() && h.innermost(h.payload(ip), sliced(rec), &headers[n+1]) {
+				n++
+			}
 		}
 		h.Lane = Lane(h.Src, h.Dst)
-		if n++; h.Protocol != TCP && h.mayTunnel() && h.innermost(h.payload(ip), sliced(rec), &headers[n]) {
-			n++
-		}
+		counts[Used]++
+		n++
 	}
 	return headers[:n]
+}
+
+// plainTCP does the work of record for the commonest frame, and reports false
+// for any other. At fixed offsets it takes a third of the instructions.
+func (h *Header) plainTCP(rec *capture.Record) bool {
+	const ipAt, tcpAt, end = ethernetHeader, ethernetHeader + ipv4Header, ethernetHeader + ipv4Header + tcpHeader
+	if len(rec.Data) < end || rec.Link != capture.Ethernet {
+		return false
+	}
+	b := (*[end]byte)(rec.Data)
+	ip, tcp := (*[ipv4Header]byte)(b[ipAt:]), (*[tcpFields]byte)(b[tcpAt:])
+	length, size := uint32(be.Uint16(ip[2:])), uint32(tcpSize(tcp))
+	if be.Uint32(b[12:])>>8 != etherIPv4<<8|0x45 || be.Uint32(ip[6:])&(fragmented<<16|0xff) != TCP || length < ipv4Header+size {
+		return false
+	}
+	*h = Header{}
+	h.Time, h.Frame, h.MACs = rec.Time, rec.Wire, MACs(b[:])
+	h.ipv4Fields(ip)
+	h.ports(tcp[:])
+	h.tcpFields(tcp)
+	h.Length, h.Transport, h.Payload = length, uint8(size), length-ipv4Header-size
+	return true
 }
 
 // sliced is how many bytes at the end of the frame were not captured.
@@ -85,27 +112,26 @@ func (h *Header) innermost(payload []byte, sliced int, inner *Header) bool {
 		if t.kind == NoTunnel {
 			break
 		}
-		within := Header{Time: h.Time, Frame: h.Frame, Lane: h.Lane, VLAN: around.VLAN, MACs: around.MACs}
+		within := Header{Time: h.Time, Frame: h.Frame, Lane: Lane(h.Src, h.Dst), VLAN: around.VLAN, MACs: around.MACs}
 		ip, skip := within.network(t.next, t.rest, sliced)
-		rest := within.payload(ip)
-		if skip != Used || !within.fit(&around, len(payload)-len(rest)) {
+		if skip != Used || !within.fit(&around, len(payload)-len(ip)) {
 			break
 		}
 		if h.Tunnel == NoTunnel {
 			h.Tunnel, h.Seq, h.Traits = t.kind, t.id, h.Traits|Outer
 		}
-		around, payload = within, rest
+		around, payload = within, within.payload(ip)
 	}
 	*inner = around
 	inner.Traits |= Inner | Tunnelled
 	return h.Tunnel != NoTunnel
 }
 
-// fit reports whether h, whose payload starts so many bytes into around's, has
+// fit reports whether h, which starts so many bytes into around's payload, has
 // room there. In a first fragment it is cut to the part that is present, since
 // the other fragments bring the rest.
 func (h *Header) fit(around *Header, offset int) bool {
-	excess := int(h.Payload) + offset - int(around.Payload)
+	excess := int(h.Length) + offset - int(around.Payload)
 	if excess <= 0 {
 		return true
 	}

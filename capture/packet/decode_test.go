@@ -260,6 +260,8 @@ func FuzzDecode(f *testing.F) {
 	for _, rec := range samples() {
 		f.Add(rec.Data, uint16(rec.Link), uint16(0))
 	}
+	// A first fragment of GRE, whose inner packet's AH header is longer than the fragment.
+	f.Add([]byte("E0\x00A00 \x000/0000000000\xb00\b\x00000000000000E00000 \x0003000000000000000000"), uint16(capture.Raw), uint16(0))
 	f.Fuzz(func(t *testing.T, data []byte, link, sliced uint16) {
 		rec := capture.Record{Data: slices.Clip(data), Wire: uint32(len(data)) + uint32(sliced), Link: capture.Link(link)}
 		headers, skip := decode(rec)
@@ -272,7 +274,11 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 		var outer packet.Header
-		if within, ok := packet.Unwrap(&rec, &outer); ok && (int(within.Wire) < len(within.Data) || within.Wire > outer.Length) {
+		within, ok := packet.Unwrap(&rec, &outer)
+		if outer.Lane = packet.Lane(outer.Src, outer.Dst); len(headers) == 1 && outer != headers[0] { // Unwrap has no fast path
+			t.Fatalf("decoded as %+v and as %+v", headers[0], outer)
+		}
+		if ok && (int(within.Wire) < len(within.Data) || within.Wire > outer.Length) {
 			t.Fatalf("a tunnel of %d bytes holds %d", outer.Length, within.Wire)
 		}
 		var fragments packet.Fragments

@@ -3,6 +3,7 @@ package packet
 const (
 	ipv4Header = 20
 	ipv6Header = 40
+	fragmented = 0x3fff // IPv4's flag for more fragments, and its offset
 
 	hopByHop       = 0
 	routing        = 43
@@ -30,9 +31,9 @@ func (h *Header) ipv4(b []byte, sliced int) Skip {
 	if ip[0]>>4 != 4 || size < ipv4Header || length < size {
 		return Malformed
 	}
-	h.Src, h.Dst = addr4(ip[12:]), addr4(ip[16:])
-	h.Length, h.TTL, h.Protocol = uint32(length), ip[8], ip[9]
-	if field := be.Uint16(ip[6:]); field&0x3fff != 0 {
+	h.ipv4Fields(ip)
+	h.Length = uint32(length)
+	if field := be.Uint16(ip[6:]); field&fragmented != 0 {
 		h.fragment(uint32(h.Protocol)<<16|uint32(be.Uint16(ip[4:])), field&0x1fff)
 	}
 	if b = b[min(size, len(b)):]; h.Protocol == authentication {
@@ -41,6 +42,10 @@ func (h *Header) ipv4(b []byte, sliced int) Skip {
 		h.transport(b, length-size)
 	}
 	return Used
+}
+
+func (h *Header) ipv4Fields(ip *[ipv4Header]byte) {
+	h.Src, h.Dst, h.TTL, h.Protocol = addr4(ip[12:]), addr4(ip[16:]), ip[8], ip[9]
 }
 
 func (h *Header) ipv6(b []byte, sliced int) Skip {

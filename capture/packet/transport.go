@@ -2,6 +2,7 @@ package packet
 
 const (
 	tcpHeader  = 20
+	tcpFields  = 16 // up to the checksum
 	udpHeader  = 8
 	icmpHeader = 8
 	sctpHeader = 12
@@ -17,12 +18,12 @@ func (h *Header) transport(b []byte, left int) {
 	case h.Traits&LaterFragment != 0:
 		h.Traits |= NoTransport
 	case h.Protocol == TCP:
-		if size = tcpHeader; !h.ports(have) || len(have) < 16 {
+		if size = tcpHeader; !h.ports(have) || len(have) < tcpFields {
 			h.Traits |= NoTransport
 			break
 		}
-		h.Seq, h.Ack, h.Flags, h.Window = be.Uint32(have[4:]), be.Uint32(have[8:]), have[13], be.Uint16(have[14:])
-		size = max(int(have[12]>>4)*4, tcpHeader) // flood tools leave it 0, and their flags still count
+		h.tcpFields((*[tcpFields]byte)(have))
+		size = tcpSize((*[tcpFields]byte)(have))
 	case h.Protocol == UDP:
 		size = udpHeader
 		if h.ports(have) && (h.SrcPort == dnsPort || h.DstPort == dnsPort) && len(have) >= udpHeader+dnsHeader {
@@ -47,6 +48,13 @@ func (h *Header) ports(b []byte) bool {
 	h.SrcPort, h.DstPort = be.Uint16(b), be.Uint16(b[2:])
 	return true
 }
+
+func (h *Header) tcpFields(b *[tcpFields]byte) {
+	h.Seq, h.Ack, h.Flags, h.Window = be.Uint32(b[4:]), be.Uint32(b[8:]), b[13], be.Uint16(b[14:])
+}
+
+// tcpSize allows for flood tools, which leave the offset at 0.
+func tcpSize(b *[tcpFields]byte) int { return max(int(b[12]>>4)*4, tcpHeader) }
 
 func (h *Header) icmp(b []byte) {
 	if len(b) < 2 {

@@ -7,19 +7,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
-	"weir/internal/hugepage"
+	"weir/internal/heap"
 )
 
 func main() {
-	// The large tables hold no pointers, so collections are cheap, and the
-	// default would let garbage double the memory that --memory allows.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
-	}
-	hugepage.Prefer(512 << 20)
+	heap.Tune()
 	// The first signal lets open files finish; the second one kills.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)

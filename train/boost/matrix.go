@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"weir/internal/hugepage"
+	"weir/internal/heap"
 	"weir/models"
 )
 
@@ -78,7 +78,7 @@ func NewMatrix(labels []uint8, columns, workers int, read func(column int, value
 	const large = 16 << 20
 	rows, stride := len(labels), (columns+width-1)/width*width
 	if rows*stride > large {
-		hugepage.Prefer(rows * stride)
+		heap.PreferHugePages(rows * stride)
 	}
 	m := &Matrix{
 		cuts: make([][]float32, columns), rows: rows, stride: stride,

@@ -1,5 +1,4 @@
-// Package hugepage asks Linux to back the heap with huge pages.
-package hugepage
+package heap
 
 import (
 	"runtime"
@@ -7,13 +6,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Prefer marks the next so many bytes of heap as wanting huge pages. Tables are
+// PreferHugePages marks the next so many bytes of heap as wanting huge pages. Tables are
 // read at random, and with small pages most reads also miss the TLB.
 //
 // Many systems give huge pages only on request, and Go makes none. So this
 // reserves address space without touching it, marks it, and hands it back to the
 // allocator, which uses it next. Nothing but speed depends on that.
-func Prefer(bytes int) {
+func PreferHugePages(bytes int) {
 	_ = unix.Madvise(make([]byte, bytes), unix.MADV_HUGEPAGE)
 	runtime.GC()
 }
