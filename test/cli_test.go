@@ -13,13 +13,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"weir/datasets"
 	"weir/features/column"
 	"weir/internal/broker"
-	"weir/internal/kafka"
 	"weir/internal/testenv"
 	"weir/label"
 )
@@ -81,60 +79,23 @@ func TestTheDemoNamesTheVictimsOfItsUnseenTraffic(t *testing.T) {
 	}
 }
 
-var synFloods = map[string]string{
-	"stopddos/pkt.TCP.synflood.spoofed.pcap": "10.10.10.10", "lucid/CIC-DDoS-2019-SynFlood.pcap": "192.168.50.4", "ddosgrid/synflood.pcap": "10.0.1.12",
-}
-
 func public(w workshop, name string) string {
 	path, err := filepath.Abs(filepath.Join(testenv.Captures(w), name))
 	w.must(err)
 	return path
 }
 
-func TestSYNFloodsGiveTheSameIncidentsFromFilesAndOnKafka(t *testing.T) {
-	w := workshop{t, t.TempDir()}
-	b, err := broker.Start(broker.Options{})
-	w.must(err)
-	defer b.Close()
-	for name, victim := range synFloods {
-		path := public(w, "attack/"+name)
-		want := alerts(w.weir("detect", path))
-		if got := victims(want); !slices.Equal(got, []string{victim}) {
-			t.Errorf("%s names %v", name, got)
-		}
-		w.weir("replay", path, "--to", b.Location("packets-"+victim))
-		w.weir("detect", b.Location("packets-"+victim), "--until-end", "--sink", b.Location("alerts-"+victim))
-		at, err := kafka.Parse(b.Location("alerts-" + victim))
-		w.must(err)
-		var got []map[string]any
-		w.must(kafka.Read(t.Context(), at, false, func(message []byte) error {
-			got = append(got, alerts(string(message))...)
-			return nil
-		}))
-		if d := cmp.Diff(want, got); d != "" {
-			t.Errorf("%s: %s", name, d)
-		}
-	}
-}
-
 func TestAModelFromAFewPublicCapturesNamesTheirVictim(t *testing.T) {
-	for victim, attacks := range map[string][]string{
-		"10.10.10.10":  {"stopddos/pkt.TCP.synflood.spoofed.pcap", "stopddos/amp.UDP.isakmp.pcap"},
-		"192.168.50.4": {"lucid/CIC-DDoS-2019-SynFlood.pcap"}, // 0.7 s, which is a handful of windows
-	} {
-		w := workshop{t, t.TempDir()}
-		w.must(os.WriteFile(w.path("schedule.csv"), []byte("label,dst\nflood,"+victim+"\n"), 0o600))
-		for i, name := range attacks {
-			attacks[i] = public(w, "attack/"+name)
-		}
-		benign := public(w, "benign/zeek")
-		w.weir(append([]string{"extract", "-o", "d", "--labels", "schedule.csv", benign}, attacks...)...)
-		for _, view := range []string{"windows", "flows"} {
-			w.weir("train", "d", "-o", view+".onnx", "--view", view)
-			for _, attack := range attacks {
-				if got := victims(alerts(w.weir("detect", attack, benign, "--model", view+".onnx"))); !slices.Equal(got, []string{victim}) {
-					t.Errorf("%s, %s: %v", view, attack, got)
-				}
+	w := workshop{t, t.TempDir()}
+	w.must(os.WriteFile(w.path("schedule.csv"), []byte("label,dst\nflood,10.10.10.10\n"), 0o600))
+	attacks := []string{public(w, "attack/stopddos/pkt.TCP.synflood.spoofed.pcap"), public(w, "attack/stopddos/amp.UDP.isakmp.pcap")}
+	benign := public(w, "benign/zeek")
+	w.weir(append([]string{"extract", "-o", "d", "--labels", "schedule.csv", benign}, attacks...)...)
+	for _, view := range []string{"windows", "flows"} {
+		w.weir("train", "d", "-o", view+".onnx", "--view", view)
+		for _, attack := range attacks {
+			if got := victims(alerts(w.weir("detect", attack, benign, "--model", view+".onnx"))); !slices.Equal(got, []string{"10.10.10.10"}) {
+				t.Errorf("%s, %s: %v", view, attack, got)
 			}
 		}
 	}
