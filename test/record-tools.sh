@@ -32,6 +32,7 @@ done
 # Answers to forged sources go to the client, which does not forward them.
 ip netns exec "$client" sysctl -qw net.ipv4.ip_forward=0
 ip -n "$server" route add default via 192.0.2.10
+ip -n "$client" route add local 100.64.0.0/16 dev lo # the addresses of a crowd
 
 chmod 755 "$work"
 head -c 3000 /dev/urandom >"$work/index.html"
@@ -109,6 +110,10 @@ hping icmp --icmp
 hping icmp-forged --icmp -d 1000 --rand-source
 hping fragments --udp -p 9000 -d 4000
 hping gre-forged --rawip --ipproto 47 -d 500 --rand-source
+hping ntp-forged --udp -s 123 -k -p 4000 -d 440 --rand-source
+hping push-forged -P -A -p 443 -d 200 --rand-source
+hping udp-one-port-forged --udp -s 5000 -k -p 9000 -d 1200 --rand-source
+record attack/hping3-syn-fast 2 hping3 -q -n -c 30000 -i u10 -S -p 443 --rand-source "$victim"
 record attack/hping3-syn-slow 3 hping3 -q -n -c 360 -i u8000 -S -p 80 --rand-source "$victim"
 record attack/dnsperf 3 dnsperf -s "$victim" -d "$work/names" -c 50 -Q 10000 -l 2
 
@@ -118,15 +123,27 @@ record benign/iperf3-udp 3 iperf3 -c "$victim" -t 2 -u -b 200M
 record benign/iperf3-udp-small 3 iperf3 -c "$victim" -t 2 -u -b 10M -l 100
 record benign/iperf3-udp-fragments 3 iperf3 -c "$victim" -t 2 -u -b 50M -l 8000
 record benign/download 3 curl --noproxy '*' -s --limit-rate 20M "http://$victim/large"
+record benign/iperf3-parallel 3 iperf3 -c "$victim" -t 2 -b 5M -P 32
+record benign/ping 3 hping3 -q -n -c 200 -i u10000 --icmp "$victim"
+for i in $(seq 2000); do
+	printf 'next\ninterface 100.64.%d.%d\nnoproxy *\noutput /dev/null\nurl http://%s/\n' $((i / 250)) $((i % 250 + 1)) "$victim"
+done | tail -n +2 >"$work/crowd"
+record benign/crowd 4 curl -s -H 'Connection: close' -K "$work/crowd"
 record benign/forwarder 3 dnsperf -s "$victim" -d "$work/names" -Q 300 -l 2
 
 slow() { record "attack/slowhttptest-$1" 14 slowhttptest -c 200 -r 100 -i 5 -l 13 "${@:2}"; }
 slow headers -H -u "http://$victim/"
 slow body -B -u "http://$victim/form"
+record attack/slowhttptest-quiet 24 slowhttptest -c 150 -r 50 -i 7 -l 23 -H -u "http://$victim/"
+slow tls -H -u "https://$victim/"
 slow read -X -w 10 -y 20 -z 16 -n 5 -u "http://$victim/large"
+
+record attack/wrk-fast 2 wrk -t 1 -c 32 -d 1 "http://$victim/"
 
 # These have no rate of their own, so the wire gets one.
 tc -n "$client" qdisc add dev wire root tbf rate 8mbit burst 8k latency 50ms
 record attack/wrk 3 wrk -t 1 -c 100 -d 2 "http://$victim/"
 record attack/wrk-close 3 wrk -t 1 -c 50 -d 2 -H 'Connection: close' "http://$victim/"
 record attack/ab-tls 3 ab -n 1500 -c 30 "https://$victim/"
+record attack/wrk-tls 3 wrk -t 1 -c 64 -d 2 "https://$victim/"
+record attack/ab 3 ab -n 3000 -c 20 "http://$victim/"

@@ -4,18 +4,21 @@ import "weir/capture/packet"
 
 // conduct counts what a connection's first packet in a step shows of its
 // sender, who last sent so many steps ago. A one-way tap sees it too.
-func (s *slot) conduct(h *packet.Header, kind Counter, from, to *end, pause uint32) {
+func (s *slot) conduct(h *packet.Header, kind Counter, from, to *end, hoards bool, pause uint32) {
 	const services, longPause, fewBytes = 1024, second / 2, 200
 	served := h.SrcPort < services || h.SrcPort == 8000 || h.SrcPort == 8080 || h.SrcPort == 8443
-	if served && h.DstPort >= services && h.HasPorts() || kind == RST && h.Seq == 0 && h.Flags&packet.ACK != 0 {
+	if served && h.DstPort > min(h.SrcPort, services-1) && h.HasPorts() || kind == RST && h.Seq == 0 && h.Flags&packet.ACK != 0 {
 		s.add(FromService, 1)
 	}
 	if h.Protocol != packet.TCP {
 		return
 	}
+	// Elsewhere than on the plain web, a host with a few such connections is sending heartbeats.
+	mayStall := hoards
 	switch h.DstPort {
 	case 80, 8000, 8080:
 		s.add(ToWeb, 1)
+		mayStall = true
 	case 443, 8443:
 		s.add(ToSecureWeb, 1)
 	}
@@ -31,7 +34,7 @@ func (s *slot) conduct(h *packet.Header, kind Counter, from, to *end, pause uint
 	}
 	from.Ack, to.Sent = ackMark(h.Ack), to.Sent&^sentNews
 	if h.Window == 0 || h.Flags&packet.PSH != 0 {
-		if from.Sent&heardNews == 0 && pause >= longPause && h.Payload <= fewBytes {
+		if mayStall && from.Sent&heardNews == 0 && (h.Window == 0 || from.Sent&sentData != 0) && pause >= longPause && h.Payload <= fewBytes {
 			s.add(Stalled, 1)
 		}
 		from.Sent &^= heardNews
@@ -83,11 +86,20 @@ func (b *builder) conduct() {
 	b.count("silent_handshakes", "connections", "Handshakes less those followed by data", func(r *Row) uint64 { return r.shortfall(Handshakes, Requests) })
 	b.count("lone_openings", "connections", "Connections begun, less the unanswered or answered packets that came second to fourth",
 		func(r *Row) uint64 { return r.shortfall(Unanswered, Unanswered+1, Answered+1) })
-	b.count("ignored_openings", "connections", "Connections begun, less those that the target answered", func(r *Row) uint64 { return r.shortfall(Unanswered, Replies) })
+	b.count("ignored_openings", "connections", "Connections begun, less those that the target answered with other than a reset", func(r *Row) uint64 { return r.shortfall(Unanswered, Replies) })
 	b.real("unasked_excess", "packets", "Packets above the usual on connections that the target has sent nothing on, less those after the 32nd",
 		func(r *Row) float32 { return r.excess(Unanswered) + r.excess(Unanswered+1) + r.excess(Unanswered+2) })
 	b.real("hoarded_excess", "connections", "Connections above the usual of sources that have had 12 others in 10 s", func(r *Row) float32 { return r.excess(Hoarded) })
 	b.real("midstream_excess", "connections", "TCP connections above the usual that began without SYN", func(r *Row) float32 { return r.excess(Midstream) })
+	b.count("stray_resets", "packets", "Resets less the connections that their senders closed", func(r *Row) uint64 { return r.shortfall(RST, Closes) })
+	b.count("stray_syn_acks", "packets", "SYN-ACKs less the first packets on connections that the target began", func(r *Row) uint64 { return r.shortfall(SYNACK, Solicited) })
+	b.count("datagram_openings", "connections", "Connections begun, less SYNs, SYN-ACKs, DNS queries and TCP connections without SYN",
+		func(r *Row) uint64 { return r.shortfall(Unanswered, SYN, SYNACK, DNSQuery, Midstream) })
+	b.count("bare_hoarded", "connections", "Connections of sources that have had 12 others in 10 s, less handshakes", func(r *Row) uint64 { return r.shortfall(Hoarded, Handshakes) })
+	b.real("ignored_excess", "connections", "Connections begun above the usual, less the answered ones above the usual",
+		func(r *Row) float32 { return max(r.excess(Unanswered)-r.excess(Replies), 0) })
+	b.real("openings_over_usual", "ratio", "Connections begun, over the usual ones plus 1",
+		func(r *Row) float32 { return float32(int64(r.Second[Unanswered])) / (r.usual(Unanswered) + 1) })
 	b.real("opening_excess_share", "ratio", "Connections begun above the usual, over packets above the usual plus 1",
 		func(r *Row) float32 { return r.excess(Unanswered) / (r.excess(Packets) + 1) })
 	b.real("opening_size", "bytes", "Mean IP length of connections' first packets", func(r *Row) float32 { return ratio(r.Second[OpeningBytes], r.Second[Unanswered]) })
@@ -97,7 +109,7 @@ func (b *builder) conduct() {
 	b.share("plain_web_share", "Share of connections and steps that go to TCP port 80, 8000 or 8080", ToWeb, Connections)
 	b.real("web_share", "ratio", "The same, with ports 443 and 8443",
 		func(r *Row) float32 { return ratio(r.Second[ToWeb]+r.Second[ToSecureWeb], r.Second[Connections]) })
-	b.share("from_service_share", "Share of connections and steps that go from a well-known or web port to one of 1024 or more, or are a closed port's reset", FromService, Connections)
+	b.share("from_service_share", "Share of connections and steps that go from a well-known or web port to a higher one or one of 1024 or more, or are a closed port's reset", FromService, Connections)
 	b.share("heard_share", "Share of connections and steps whose sender acknowledged new data", Heard, Connections)
 	b.share("same_size_share", "Share of payloads that were as long as the one before", SameSize, Compared)
 	b.inSecond("same_size", "packets", "Payloads, one a connection and step, that were as long as the one before", SameSize)
@@ -111,7 +123,7 @@ func (b *builder) conduct() {
 	b.count("fragments_10s", "packets", "Later fragments in 10 s", func(r *Row) uint64 { return r.Long[Fragment] })
 	b.count("hosts_step", "hosts", "For a prefix, its hosts with a packet in the step", func(r *Row) uint64 { return r.Now[Hosts] })
 	b.real("opening_share_step", "ratio", "Share of the step's packets that began a connection", func(r *Row) float32 { return ratio(r.Now[Unanswered], r.Now[Packets]) })
-	b.count("stalled_10s", "connections", "Times in 10 s that a connection, after a pause and no new data, pushed a few bytes or offered no window",
+	b.count("stalled_10s", "connections", "Times in 10 s that a connection, after a pause and no new data, again pushed a few bytes or offered no window; only on ports 80, 8000 and 8080, or from a source with 12 others",
 		func(r *Row) uint64 { return r.Long[Stalled] })
 	b.count("hoarded_10s", "connections", "Connections in 10 s of sources that have had 12 others", func(r *Row) uint64 { return r.Long[Hoarded] })
 	b.longShare("stalled_share", "Share of connections and steps that were stalled", Stalled, Connections)

@@ -46,7 +46,7 @@ const (
 	Handshakes       // senders that followed their SYN with an ACK
 	Requests         // senders that followed their SYN with data
 	Closes           // senders' first FIN or RST on a connection that had other packets
-	Replies          // connections to the target that it sent its first packet on
+	Replies          // connections to the target that it sent its first packet on, unless that was a reset
 	OpeningBytes     // of connections' first packets
 	Hoarded          // those of Connections10 whose source has had hoard of them in 10 s
 	ToWeb            // those of Connections that go to a TCP port of plain HTTP
@@ -54,7 +54,7 @@ const (
 	FromService      // those of Connections that look like answers: from a service's port to a client's, or a closed port's reset
 	Heard            // those of Connections whose sender has had data since its last step
 	Erratic          // those of Connections whose acknowledgement number is far from the last
-	Stalled          // those of Connections that, after a pause and no news, push a few bytes or offer no window
+	Stalled          // those of Connections that, after a pause and no news, push a few more bytes or offer no window; see conduct
 	Compared         // payloads that were a connection's first, or its first in the step
 	SameSize         // those of Compared that were as long as the one before to that target, in their lane
 	Sources          // with a packet in the step

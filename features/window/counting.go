@@ -125,7 +125,7 @@ func (c *Counting) count(h *packet.Header, ends hashes) uint32 {
 // firstInStep counts what is counted once a step, or less often, for one side of a connection.
 func (c *Counting) firstInStep(h *packet.Header, kind Counter, l *lane, conn *connection, side int) {
 	from, to := &conn.Ends[side], &conn.Ends[1-side]
-	if from.Packets == 0 && to.Packets > 0 {
+	if from.Packets == 0 && to.Packets > 0 && kind != RST {
 		c.slots[c.slot(h.Src)].add(Replies, 1)
 	}
 	pause := c.now - from.Last
@@ -139,11 +139,11 @@ func (c *Counting) firstInStep(h *packet.Header, kind Counter, l *lane, conn *co
 			s.add(Midstream, 1)
 		}
 	}
-	s.conduct(h, kind, from, to, pause)
 	if h.Payload > 0 && (kind != TCPData || from.Sent&sentData != 0) {
 		s.compare(l, h)
 	}
 	src := c.source(h, l, s)
+	s.conduct(h, kind, from, to, src.Hoards, pause)
 	if from.Packets == 0 || uint16(c.now)-from.Counted >= tenSeconds {
 		from.Counted = uint16(c.now)
 		s.add(Connections10, 1)
@@ -154,6 +154,7 @@ func (c *Counting) firstInStep(h *packet.Header, kind Counter, l *lane, conn *co
 			src.Held++
 		} else {
 			s.add(Hoarded, 1)
+			src.Hoards = true
 		}
 	}
 }
@@ -176,7 +177,7 @@ func (c *Counting) source(h *packet.Header, l *lane, s *slot) *source {
 		s.add(Sources1, 1)
 	}
 	if c.now-src.Counted10 >= tenSeconds {
-		src.Counted10, src.Held = c.now, 0
+		src.Counted10, src.Held, src.Hoards = c.now, 0, src.Held == hoard
 		s.add(Sources10, 1)
 	}
 	return src

@@ -93,7 +93,8 @@ type source struct {
 	ID, Last  uint32
 	Counted10 uint32
 	Counted1  uint16
-	Held      uint16 // connections since Counted10, up to hoard
+	Held      uint8 // connections since Counted10, up to hoard
+	Hoards    bool  // it has reached that, now or in the 10 s before
 }
 
 // hoard is more connections than a browser opens to one server.

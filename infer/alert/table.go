@@ -59,8 +59,10 @@ func (a *Alert) details() [][2]string {
 		lines = append(lines, [2]string{"because", list(a.Features)})
 	}
 	if f := a.Fingerprint; f != nil {
-		lines = append(lines, [2]string{"filter", f.Tcpdump},
-			[2]string{"", fmt.Sprintf("matches %s of the attack and %s of other traffic", percent(f.Coverage), percent(f.Collateral))})
+		for _, f := range append([]Fingerprint{*f}, a.OtherFingerprints...) {
+			lines = append(lines, [2]string{"filter", f.Tcpdump},
+				[2]string{"", fmt.Sprintf("matches %s of the attack and %s of other traffic", percent(f.Coverage), percent(f.Collateral))})
+		}
 	}
 	return lines
 }
@@ -83,5 +85,8 @@ func (r Rate) String() string {
 func (s Source) String() string { return fmt.Sprintf("%v (%s)", s.Address, percent(s.Share)) }
 func (p Port) String() string   { return fmt.Sprintf("%s/%d (%s)", p.Protocol, p.Port, percent(p.Share)) }
 func (f Feature) String() string {
+	if -1 < f.Value && f.Value < 1 { // a small share must not read as 0
+		return fmt.Sprintf("%s = %.2g", f.Name, f.Value)
+	}
 	return f.Name + " = " + humanize.FtoaWithDigits(float64(f.Value), 2)
 }

@@ -44,10 +44,7 @@ func (s Sample) Fit(target netip.Prefix) (prints []alert.Fingerprint) {
 	if attack <= 0 {
 		return nil
 	}
-	tags := 0
-	if slices.ContainsFunc(s, func(p Point) bool { return p.VLAN != 0 }) {
-		tags = 2
-	}
+	other = max(other, 1) // less is left by rounding, and is not worth sparing
 	for left := s; len(prints) < maxFingerprints; {
 		var best match.Match
 		var merit float64
@@ -68,12 +65,26 @@ func (s Sample) Fit(target netip.Prefix) (prints []alert.Fingerprint) {
 		}
 		hit, harm := s.weigh(&best)
 		prints = append(prints, alert.Fingerprint{
-			Match: best, Tcpdump: best.Tcpdump(tags), Nftables: best.Nftables() + " drop", FlowSpec: strings.Join(best.FlowSpec("discard"), "\n"),
+			Match: best, Tcpdump: s.tcpdump(best), Nftables: best.Nftables() + " drop", FlowSpec: strings.Join(best.FlowSpec("discard"), "\n"),
 			Coverage: share(hit, attack), Collateral: share(harm, other), Share: share(hit+harm, attack+other), Samples: len(s),
 		})
 		left = left.only(&best, false)
 	}
 	return prints
+}
+
+// tcpdump spells a match. VLAN tags, and the ports of IPv6 fragments, make a
+// filter several times as long, so it allows for them only if the samples have them.
+func (s Sample) tcpdump(m match.Match) string {
+	tags := 0
+	if slices.ContainsFunc(s, func(p Point) bool { return p.VLAN != 0 }) {
+		tags = 2
+	}
+	fragmented := slices.ContainsFunc(s, func(p Point) bool { return p.Traits&packet.FirstFragment != 0 && m.Header(p.Header) })
+	if m.Dst[0].Addr().Is6() && len(m.SrcPorts)+len(m.DstPorts) > 0 && !fragmented {
+		m.Fragment = match.Whole
+	}
+	return m.Tcpdump(tags)
 }
 
 func isBroad(m match.Match) bool {

@@ -97,9 +97,11 @@ func (a *anatomy) findWhole(e *excess, seconds, held float64, doubled bool) {
 	// loose packets they count only with more against them.
 	alone := loose < max(0.1*talking, 5) && loose-looseTalk < 30*seconds && looseTalk < max(handshakes/2, 30*seconds)
 	stalled := e[window.Stalled] >= max(10, 0.2*(e[window.Connections]-loose)) && (alone || e[window.Stalled] >= max(5*seconds, 0.1*loose))
-	hoarded := e[window.Hoarded]-loose >= max(5, 0.5*(e[window.Connections10]-loose))
+	strays := min(loose, max(e[window.Unanswered]-handshakes, 0)) // the connections that loose packets make
+	hoarded := e[window.Hoarded]-strays >= max(5, 0.5*(e[window.Connections10]-strays))
+	busy := hoarded && e[window.Heard] >= max(100*seconds, 0.5*(e[window.Connections]-strays))
 	switch {
-	case stalled, handshakes >= 5*seconds && (alone || hoarded || doubled && e[window.SameSize] >= e[window.Compared]/2):
+	case stalled, busy, handshakes >= 5*seconds && (alone || hoarded || doubled && e[window.SameSize] >= e[window.Compared]/2):
 	case !alone:
 		return
 	case !idle && e[window.Heard] < 0.2*e[window.Connections]: // a few busy connections that go nowhere
@@ -155,8 +157,11 @@ func (a *anatomy) dropMinor(seconds float64) {
 		a.whole = [kinds]float64{}
 	}
 	for k, n := range a.loose {
-		if n < least {
-			a.loose[k] = 0
+		if n >= least {
+			continue
+		}
+		if a.loose[k] = 0; a.whole[window.BareACK] > 0 && slices.Contains(talk, window.Counter(k)) {
+			a.whole[k] += n // such as the resets that end the attack's connections
 		}
 	}
 }

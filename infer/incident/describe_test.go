@@ -28,7 +28,7 @@ func TestEverySimulatedVectorIsNamed(t *testing.T) {
 				t.Skip("the default model misses this attack, which its own tests measure")
 			}
 			// These labels do not fix the port, which the names go by.
-			same := map[string]string{"other_amplification": "_amplification", "http_flood": "tls_flood", "udp_flood": "dns_query_flood"}[vector]
+			same := map[string]string{"other_amplification": "_amplification", "http_flood": "tls_flood", "udp_flood": "dns_query_flood", "ssdp_amplification": "udp_flood"}[vector]
 			if !slices.ContainsFunc(ends[at].Vectors, func(name string) bool { return name == vector || same != "" && strings.HasSuffix(name, same) }) {
 				t.Errorf("it is called %v", ends[at].Vectors)
 			}

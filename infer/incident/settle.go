@@ -35,7 +35,7 @@ func (l *locator) widen(in *incident, now int64) {
 		l.name(whole, in.top, now)
 	}
 	// Before a name goes out, the prefixes around it are looked at even if no row is due.
-	for p, ok := window.Wider(in.target); ok && !in.settled && now > in.opened; p, ok = window.Wider(p) {
+	for p, ok := window.Wider(in.target); ok && !in.settled && (now > in.opened || now-in.first >= 2); p, ok = window.Wider(p) {
 		l.explain(p, now)
 	}
 }
@@ -88,7 +88,7 @@ func (l *locator) settles(in *incident, now int64) bool {
 		return float64(all.Now[in.lead])-all.Usual(in.lead)/float64(second) < 1.5*float64(own[in.lead])
 	case in.target.IsSingleIP() || age >= second:
 		return true
-	case age == 0:
+	case age == 0 && now-in.first < 2: // too little of it has been seen
 		return false
 	}
 	// An attack that sweeps through addresses has shown its extent once it comes back to some.

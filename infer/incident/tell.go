@@ -133,7 +133,7 @@ func (b *book) end(in *incident, now int64, why alert.Ending, heir string) {
 		all.steps += part.steps
 	}
 	body := dissect(&all.sums, in.usual, all.steps, in.held)
-	body.slow = body.slow || slices.Contains(in.told.latest, slowExhaustion) // its opening and closing would outweigh the rest
+	body.slow = body.slow || slices.Contains(in.told.vectors, slowExhaustion) // its opening and closing would outweigh the rest
 	points := body.weigh(&all, in.before)
 	b.send(in, &alert.Alert{
 		Event: alert.End, Ending: why, MergedInto: heir, Rate: volumeOf(&all.sums).over(all.steps),

@@ -60,7 +60,9 @@ func appraise(row *window.Row) (*rates, anatomy) {
 	}
 	// If nothing is left over, or less than is wrong with the usual traffic itself, the attack was there all along.
 	body := dissect(&row.Second, usual, steps, held)
-	if (row.Watched == 0 || row.Baseline.Doubted) && (body.faint || bare.unnatural()-body.unnatural() > max(body.total(), window.FloorPackets)) {
+	// So it was if it holds connections, and the usual traffic is mostly their opening.
+	opening := body.slow && 2*usual[window.Hoarded] > usual[window.Connections10]
+	if (row.Watched == 0 || row.Baseline.Doubted) && (body.faint || opening || bare.unnatural()-body.unnatural() > max(body.total(), window.FloorPackets)) {
 		return nil, bare
 	}
 	return usual, body

@@ -163,7 +163,7 @@ func (r *groupReader) claim(g *Group, text string) error {
 	return err
 }
 
-var rate = regexp.MustCompile(`^(\d{1,3}(?:[,_' \x{a0}\x{202f}]\d{3})+|\d+)(\.\d+)?\s*([kKMG]?)\s*(|pps|packets/s|bps|bit/s|bits/s|b/s)$`)
+var rate = regexp.MustCompile(`^(\d{1,3}(?:[,_' \x{a0}\x{202f}]\d{3})+|\d+)(\.\d+)?\pZ*([kKMG]?)\pZ*(|pps|packets/s|bps|bit/s|bits/s|b/s)$`)
 
 func (g *Group) setRate(text string) error {
 	if text == "" {

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"math"
 	"math/rand/v2"
 
 	"weir/features/window"
@@ -18,7 +19,7 @@ func blends(all []*example, random *rand.Rand) (blended []*example) {
 		}
 		for range tries {
 			b := all[min(max(i+random.IntN(2*nearby)-nearby, 0), len(all)-1)]
-			if a.class == FlashCrowd || b.class != Benign || !a.joins(b) || a.class == DDoS && !a.showsBeside(b) {
+			if a.class == FlashCrowd || a.class == Benign && a.attack > 0 || b.class != Benign || b.attack > 0 || !a.joins(b) || a.class == DDoS && !a.showsBeside(b) {
 				continue
 			}
 			sum := *a
@@ -54,4 +55,41 @@ func (a *example) showsBeside(b *example) bool {
 		}
 	}
 	return a.attack > b.Second[window.Packets]/2 || a.Second[window.Unanswered] > times*(b.Second[window.Connections10]+margin)
+}
+
+// times returns the row of a target with so many times the senders.
+func (a *example) times(factor float64) *example {
+	scaled := *a
+	for c := range scaled.Baseline.Rates {
+		if window.Counter(c) == window.Hosts {
+			continue
+		}
+		for _, sums := range []*window.Sums{&scaled.Now, &scaled.Second, &scaled.Long} {
+			sums[c] = uint64(factor * float64(sums[c]))
+		}
+		scaled.Baseline.Rates[c] *= float32(factor)
+	}
+	return &scaled
+}
+
+// enlargements returns what some rows would be with up to 100 times the senders,
+// which is too slow to simulate. More of an attack is an attack, and more conversations are honest.
+func enlargements(all []*example, random *rand.Rand) (enlarged []*example) {
+	const oneIn = 8
+	for _, e := range all {
+		if (e.class == DDoS || e.converses()) && random.IntN(oneIn) == 0 {
+			enlarged = append(enlarged, e.times(2*math.Pow(50, random.Float64())))
+		}
+	}
+	return enlarged
+}
+
+// converses reports whether a row is many senders' conversations, as either kind of tap shows them.
+func (a *example) converses() bool {
+	s, talk := &a.Second, uint64(0)
+	for _, packets := range s[window.Answered:window.Bytes] {
+		talk += packets
+	}
+	return s[window.Sources1] >= leastCrowd && 5*s[window.Hoarded] <= s[window.Connections10] && 100*s[window.Stalled] <= s[window.Connections] &&
+		(10*talk >= 7*s[window.Packets] || 4*(s[window.Handshakes]+s[window.Heard]) >= s[window.Connections])
 }

@@ -3,6 +3,7 @@ package corpus
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -29,13 +30,15 @@ type Stage struct {
 var Stages = []Stage{
 	{Networks: 200, Sample: [...]float64{0.1, 0.6, 0.4}, Rounds: 80},
 	{Networks: 700, Sample: [...]float64{0.02, 0.3, 0.15}, Rounds: 150},
-	{Networks: 2100, Sample: [...]float64{0.005, 0.1, 0.04}, Rounds: 380},
+	{Networks: 900, Sample: [...]float64{0.005, 0.1, 0.04}, Rounds: 380},
 }
 
 const (
 	threshold   = 0.9
 	unsure      = 0.02
 	crowdRounds = 30
+	// A benign row that scores as alarming is learnt in so many variations.
+	alarming, variations = 0.3, 6
 )
 
 // A table holds rows one after the other.
@@ -86,37 +89,58 @@ func (t *table) gather(ctx context.Context, seed uint64, sample [Unclear]float64
 		return err
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
-	all = append(all, blends(all, random)...)
+	all = slices.Concat(all, blends(all, random), enlargements(all, random))
+	scores, err := attackScores(last, all)
+	if err != nil {
+		return err
+	}
+	var kept []*example
+	for i, e := range all {
+		switch p := scores[i]; {
+		case e.attack == 0 && p > alarming:
+			// Rows like it are too rare to meet often, so they are made: they keep the boundary at a distance.
+			for range variations {
+				kept = append(kept, e.times(math.Pow(2, 1.5*random.Float64()-0.5)))
+			}
+			fallthrough
+		case last != nil && (e.class == DDoS && p < 1-unsure || e.class != DDoS && p > unsure), random.Float64() < sample[e.class]:
+			kept = append(kept, e)
+		}
+	}
+	batch := values(kept)
+	_, at := inputs()
+	for row, e := range kept {
+		for _, c := range at {
+			t.values = append(t.values, batch.Vectors[c].Number(row))
+		}
+		t.classes = append(t.classes, e.class)
+	}
+	return nil
+}
+
+func values(all []*example) *column.Batch {
 	rows := make([]*window.Row, len(all))
 	for i, e := range all {
 		rows[i] = &e.Row
 	}
-	batch := window.Values(rows)
-	var scores []float32
-	if last != nil {
-		scorer, err := score.New(last)
-		if err != nil {
-			return err
-		}
-		if scores, err = scorer.Score(batch); err != nil {
-			return err
-		}
+	return window.Values(rows)
+}
+
+// attackScores returns a model's probabilities of DDoS, or zeros without a model.
+func attackScores(model *models.Model, all []*example) ([]float32, error) {
+	scores := make([]float32, len(all))
+	if model == nil {
+		return scores, nil
 	}
-	_, at := inputs()
-	for row, e := range all {
-		hard := false
-		if scores != nil {
-			p := scores[row*int(Unclear)+int(DDoS)]
-			hard = e.class == DDoS && p < 1-unsure || e.class != DDoS && p > unsure
-		}
-		if hard || random.Float64() < sample[e.class] {
-			for _, c := range at {
-				t.values = append(t.values, batch.Vectors[c].Number(row))
-			}
-			t.classes = append(t.classes, e.class)
-		}
+	scorer, err := score.New(model)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	probabilities, err := scorer.Score(values(all))
+	for i := range len(probabilities) / int(Unclear) {
+		scores[i] = probabilities[i*int(Unclear)+int(DDoS)]
+	}
+	return scores, err
 }
 
 // fit makes two forests and joins them: a large one for DDoS against the rest,

@@ -3,17 +3,13 @@
 package corpus
 
 import (
-	"cmp"
 	"context"
+	"strings"
 	"time"
 
-	"weir/features"
-	"weir/features/column"
 	"weir/features/tag"
 	"weir/features/window"
-	"weir/internal/pipeline"
 	"weir/internal/simulate"
-	"weir/label"
 )
 
 // A Class is what a row teaches.
@@ -32,6 +28,11 @@ const (
 const (
 	leastShare   = 0.15
 	leastPackets = 50
+	// Until it has lasted for a while, a flood from other than reflectors could be a burst of connections opening.
+	leastSudden, aWhile = 120, 800 * time.Millisecond
+	leastReflectors     = 5
+	// So few packets in a step or two harm nobody, whatever they are. The model learns to wait for more.
+	mostBrief = 80
 	// Whole connections take more packets to tell from a browser's.
 	leastConnected = 250
 	leastSpread    = 300 // a scan sweeps a prefix once
@@ -45,34 +46,17 @@ const leastCrowd, crowdFactor = 25, 4
 type example struct {
 	window.Row
 	class  Class
-	attack uint64 // packets in the last second
+	attack uint64 // packets in the last second; a benign row has some only if it is brief
 }
 
-// examples simulates the random network of a seed, and labels its rows.
+// examples labels the rows of a seed's random network.
 func examples(ctx context.Context, seed uint64) (all []*example, err error) {
-	s, err := simulate.New(simulate.Options{Seed: seed, Scenario: "random"})
-	if err != nil {
-		return nil, err
-	}
-	rules, err := label.New(s.Rules())
-	if err != nil {
-		return nil, err
-	}
-	episodes := s.Episodes()
-	_, err = pipeline.Run(ctx, s.Source(), pipeline.Job{
-		Config: features.Config{Settings: features.DefaultSettings()},
-		Tagger: rules.Tagger,
-		Judge:  window.NewJudge(window.Options{Columns: []string{}, Tagged: true}),
-		Windows: func(rows []*window.Row, batch *column.Batch) error {
-			for i, r := range rows {
-				if class, attack := classify(r, batch.Tags[i], episodes); class != Unclear {
-					all = append(all, &example{*r, class, attack})
-				}
-			}
-			return nil
-		},
+	err = observe(ctx, seed, func(r *window.Row, tags []tag.Count, episodes []simulate.Episode) {
+		if class, attack := classify(r, tags, episodes); class != Unclear {
+			all = append(all, &example{*r, class, attack})
+		}
 	})
-	return all, cmp.Or(err, ctx.Err())
+	return all, err
 }
 
 // classify labels a row from its packets' tags, which number the episodes.
@@ -96,6 +80,8 @@ func classify(r *window.Row, tags []tag.Count, episodes []simulate.Episode) (cla
 			}
 		case r.Target == e.Target && evident(&e, r, packets, share):
 			return DDoS, packets
+		case packets > 0 && r.ActiveSteps <= 2 && r.Long[window.Packets] <= mostBrief:
+			return Benign, packets
 		case packets > 0 || e.Label == simulate.SlowExhaustion || now.Before(e.End.Add(2*time.Second)):
 			class = Unclear
 		}
@@ -111,6 +97,8 @@ func evident(e *simulate.Episode, r *window.Row, packets uint64, share float64) 
 		return share >= leastShare && packets >= leastConnected
 	case !r.Target.IsSingleIP():
 		return share >= leastShare && packets >= leastSpread
+	case time.Unix(0, r.End()).Sub(e.Start) < aWhile && (!strings.HasSuffix(e.Label, "_amplification") || r.Second[window.Sources1] < leastReflectors):
+		return share >= leastShare && packets >= leastSudden
 	}
 	return share >= leastShare && packets >= leastPackets
 }

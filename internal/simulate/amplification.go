@@ -34,7 +34,7 @@ func amplifications() []vector {
 func (s amplifier) arm(a *attack) shot {
 	port := pick(a.dice, s.ports...)
 	srcPort := constant(port)
-	dstPort := a.ports(0.5, 80, 443, 22, 53)
+	dstPort := a.ports(0.5, 80, 443, 22, port)
 	if port == 0 {
 		srcPort = a.port
 	}
@@ -48,6 +48,9 @@ func (s amplifier) arm(a *attack) shot {
 		a.origin = forged // so many reflectors that few repeat
 	}
 	next, usual, alike := a.aim(packet.UDP, srcPort, dstPort), a.size(s.least, s.most), a.Float64()
+	if port == 53 && a.chance(0.3) { // servers that keep their answers within one packet
+		usual, alike = a.count(1000, 1400), 1
+	}
 	q := question{kind: pick[uint16](a.dice, 255, 255, 16, 46, 48), name: uint8(a.count(8, 20)), answered: true}
 	answers, refusing := a.size(1, min(s.answers, 1+int(a.rate/50))), pick(a.dice, 0, 0, 0.05, 0.3)
 	gone := pick(a.dice, 0, 0, 0.02, 0.15)

@@ -88,7 +88,7 @@ func (a *attack) recruit() {
 	alike, near := a.chance(0.5), a.chance(0.3)
 	for i := range a.bots {
 		bot := a.remote(attackers, a.victim)
-		bot.hostile = true
+		bot.quits = a.to
 		if near && a.origin != botnet { // a lab
 			bot.delay, bot.ttl = a.scale(2e-5, 1e-3), 64
 		}
@@ -207,8 +207,10 @@ func (a *attack) fire(shoot shot) {
 			rate *= 1 + wobble*math.Sin(phase+3*age)
 		}
 		for i := range burst {
-			a.shots++
-			sent += shoot(t + float64(i)*5e-6)
+			if at := t + float64(i)*5e-6; at < a.to {
+				a.shots++
+				sent += shoot(at)
+			}
 		}
 		if even || burst > 1 {
 			return t + float64(sent)/rate

@@ -152,3 +152,16 @@ func pinged(w *world, h *host) {
 		return float64(1+size/1480) / rate
 	})
 }
+
+// prober finds the nearest of many servers, with a fresh socket for each question.
+func prober(w *world, h *host) {
+	servers, tries := w.size(10, 300), w.size(1, 8)
+	port, request, reply := pick[uint16](w.dice, 443, 443, 853), w.size(30, 1200), w.size(40, 600)
+	from, gap, variety := w.between(0, 0.8*w.end), w.scale(0.03, 0.3)*float64(tries), pick(w.dice, 1, 1, 100)
+	for i := range servers {
+		to := w.remote(peers, h)
+		for range tries {
+			w.dial(from+gap*(float64(i)+w.Float64()), packet.UDP, h, to, port).exchange(request, reply+w.IntN(variety))
+		}
+	}
+}

@@ -13,11 +13,18 @@ func (a *attack) complain(f *flow, size int) {
 // scatter returns the ports of a UDP tool. From few addresses one of them
 // varies, since one steady flow is a stream like any other.
 func (a *attack) scatter() (srcPort, dstPort func() uint16) {
+	if a.origin == forged && a.rate > 2000 && a.chance(0.2) { // dressed as answers
+		return a.ports(1, 0, 80, 443), a.ports(0.6, 80, 443)
+	}
 	if a.origin < few {
 		return a.ports(0.3), a.ports(0.6, 80, 443, 53, 27015, 0)
 	}
 	if a.chance(0.4) {
 		return a.ports(1), a.ports(0)
+	}
+	if a.origin == nat && a.chance(0.4) { // a NAT keeps low ports low, so reflected packets seem to come from services
+		a.rate = max(a.rate, 1000)
+		return func() uint16 { return uint16(a.count(512, 1023)) }, a.ports(0)
 	}
 	return a.ports(0), a.ports(0.6, 80, 443, 27015, 0) // not 53, where one busy source is a forwarder
 }
@@ -29,10 +36,9 @@ func udpFlood(a *attack) shot {
 	switch {
 	case a.spread && a.chance(0.3): // each host alone would see one plain stream
 		a.origin = pick(a.dice, one, few)
+		a.rate, a.to = max(a.rate, 40_000), min(a.to, a.from+1.2)
 		a.recruit()
 		sockets, size, dstPort = 1, constant(size()), a.ports(1, 80)
-		a.rate = max(a.rate, 40_000)
-		a.to = min(a.to, a.from+1.2)
 	case a.origin >= few && a.chance(0.4):
 		run, size = a.size(2, 100), constant(size())
 		a.rate = max(a.rate, 150*float64(run))

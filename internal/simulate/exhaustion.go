@@ -55,7 +55,7 @@ func httpFlood(a *attack) shot {
 		}
 		return nil
 	}
-	dial, closer := a.dialer(port, int(a.rate/200)), a.IntN(2)
+	dial, closer := a.dialer(port, int(a.rate/pick(a.dice, 200.0, 200, 80))), a.IntN(2)
 	hello, certificate := a.hello(), a.count(1000, 4000)
 	return func(t float64) int {
 		f := dial(t)

@@ -84,7 +84,7 @@ func (f *flow) put(side int, d *datagram) {
 }
 
 func (f *flow) pass(side int, d *datagram) {
-	if !f.hidden[side] {
+	if quits := f.ends[side].quits; !f.hidden[side] && (quits == 0 || f.t < quits-2*tick) {
 		f.w.record(f.t, d)
 	}
 	f.t += tick

@@ -28,7 +28,7 @@ type host struct {
 	addr     packet.Addr
 	delay    float64 // seconds to the tap
 	local    bool
-	hostile  bool
+	quits    float64 // if not 0, it is an attacker, and sends nothing from then on
 	lastPort uint16
 	pool     int     // if not 0, it stands for so many addresses of its subnet: subscribers, or a farm of servers
 	load     float64 // about how many packets a second it gets in peacetime
@@ -75,7 +75,11 @@ func (w *world) newHost(addr packet.Addr, hops int, delay float64) *host {
 
 // remote makes a host of a realm that can talk to h.
 func (w *world) remote(r realm, h *host) *host {
-	return w.newHost(w.address(r.facing(h.addr)), w.count(5, 22), w.reach*w.scale(0.3, 4))
+	addr := w.address(r.facing(h.addr))
+	if w.huddled && r != attackers {
+		addr = w.address(subnet(packet.AddrOf(r.facing(h.addr).Addr()), true))
+	}
+	return w.newHost(addr, w.count(5, 22), w.reach*w.scale(0.3, 4))
 }
 
 // neighbour makes a host in h's own subnet, or in the next one.
@@ -93,11 +97,14 @@ func (w *world) partner(h *host) *host {
 	return w.remote(peers, h)
 }
 
-// population returns a draw from n remote hosts, of which a few are far busier than the rest.
+// population returns a draw from n remote hosts, of which a few are far busier than the rest, unless the network is plain.
 func (w *world) population(r realm, h *host, n int) func() *host {
 	known := map[int]*host{}
 	return func() *host {
 		i := w.rank(n)
+		if w.plain {
+			i = w.IntN(n)
+		}
 		if known[i] == nil {
 			known[i] = w.remote(r, h)
 		}

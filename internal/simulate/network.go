@@ -17,6 +17,7 @@ type world struct {
 	haste float64 // the capture runs this many times faster than life
 	// plain says that all hosts and requests are alike, as a traffic generator's or a fleet of devices' are.
 	plain    bool
+	huddled  bool // its peers are all in one /16 or /48, as a provider's customers are
 	subnets  uint64
 	sites    map[*host]*site
 	vectors  []*vector // those that the user chose
@@ -76,7 +77,7 @@ func (w *world) populate(n int, roles []role) {
 }
 
 var (
-	homeRoles    = []role{browser, browser, browser, browser, viewer, caller, caller, transfer, chatter, peer, multicaster}
+	homeRoles    = []role{browser, browser, browser, browser, viewer, caller, caller, transfer, chatter, peer, multicaster, prober}
 	campusRoles  = append([]role{gateway, tunnel, tunnel, feed, feed, collector, monitor, resolver, webServer, transfer, chatter, crawler, tested, pinged, poller, hub}, homeRoles...)
 	hostingRoles = []role{
 		webServer, webServer, webServer, busyServer, hub, hub, overlay, backend, backend, holder, holder, holder, relay, relay, tunnel,
@@ -202,6 +203,7 @@ func (w *world) surge() {
 // anyNetwork is one of the others, behind any tap.
 func anyNetwork(w *world) {
 	w.tap = w.randomTap(w.tap.sees)
+	w.huddled = w.chance(0.1)
 	if w.plain = w.chance(0.15); w.plain {
 		w.loss, w.tap = 0, tap{sees: w.tap.sees}
 	}

@@ -36,6 +36,14 @@ func LabelsPath(capture string) string {
 	return strings.TrimSuffix(capture, ".pcap") + ".labels.csv"
 }
 
+// schedule returns the rules or, since an empty schedule is refused, one that calls the whole capture benign.
+func (s *Simulation) schedule() []label.Rule {
+	if rules := s.Rules(); len(rules) > 0 {
+		return rules
+	}
+	return []label.Rule{{Label: label.Benign, Start: s.start, End: s.start.Add(s.options.Duration)}}
+}
+
 // Save writes the capture and its labels. Neither appears before both are whole.
 func (s *Simulation) Save(ctx context.Context, path string, overwrite bool) error {
 	files := []struct {
@@ -43,7 +51,7 @@ func (s *Simulation) Save(ctx context.Context, path string, overwrite bool) erro
 		write func(io.Writer) error
 	}{
 		{path, func(w io.Writer) error { return s.WritePcap(ctx, w) }},
-		{LabelsPath(path), func(w io.Writer) error { return label.WriteSchedule(w, s.Rules()) }},
+		{LabelsPath(path), func(w io.Writer) error { return label.WriteSchedule(w, s.schedule()) }},
 	}
 	for _, f := range files {
 		switch info, err := os.Lstat(f.path); {

@@ -10,6 +10,11 @@ func (w *world) visitors(r realm, h *host, at *site, s span, rate float64, level
 	if at.alike {
 		returning, parallel = min(returning, 10/rate), 1
 	}
+	heavy := 0.0 // the share of a crowd that is behind one proxy
+	if r == crowds && w.chance(0.4) {
+		heavy = w.between(0.02, 0.2)
+	}
+	proxy := w.remote(r, h)
 	w.arrivals(s, rate*2/float64(1+parallel), func(t float64) {
 		if !w.chance(level(t)) {
 			return
@@ -17,6 +22,8 @@ func (w *world) visitors(r realm, h *host, at *site, s span, rate float64, level
 		from := w.remote(r, h)
 		if w.chance(returning) {
 			from = regulars()
+		} else if w.chance(heavy) {
+			from = proxy
 		}
 		for range w.count(1, parallel) {
 			w.fetch(t, from, h, at)
@@ -132,7 +139,7 @@ func backend(w *world, h *host) {
 // holder keeps many quiet connections: WebSockets, push channels, sensors and idle keep-alives.
 func holder(w *world, h *host) {
 	conns, period := w.size(60, 2000), w.scale(2, 45)
-	period = max(period, float64(conns)/300)
+	period = max(period, float64(conns)*w.haste/300) // more would be an ACK flood
 	port, habit := pick[uint16](w.dice, 443, 443, 443, 80, 8080, 1883, 8883, 5223, 993), w.IntN(6)
 	size, variety, garbage := w.size(2, 200), pick(w.dice, 1, 1, 30, 300), w.IntN(2)
 	offices, shared := w.population(peers, h, w.size(1, 30)), pick(w.dice, 0, 0, 0.2, 1)

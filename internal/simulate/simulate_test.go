@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"weir/capture"
+	"weir/capture/match"
 	"weir/capture/packet"
 	"weir/internal/simulate"
 	"weir/label"
@@ -128,15 +131,31 @@ func TestEveryVectorReachesItsVictimAndIsLabelled(t *testing.T) {
 		run(t, s, func(_ *capture.Record, h *packet.Header) {
 			switch {
 			case !rules[0].Header(h):
-			case h.Time < from:
-				t.Fatalf("%s sends before its rule starts", vector)
-			case h.Time < to:
+			case h.Time < from || h.Time >= to:
+				t.Fatalf("%s sends outside the time of its rule", vector)
+			default:
 				matched++
 			}
 		})
 		if matched < 100 {
 			t.Errorf("the rule of %s matches %d packets", vector, matched)
 		}
+	}
+}
+
+func TestEveryAttackersPacketMeetsARule(t *testing.T) {
+	attackers := match.Match{Src: []netip.Prefix{netip.MustParsePrefix("128.0.0.0/2"), netip.MustParsePrefix("2400::/12")}}
+	for seed := range uint64(12) {
+		s := plan(t, simulate.Options{Seed: seed, Scenario: "lab", Duration: 5 * time.Second})
+		rules := s.Rules()
+		run(t, s, func(_ *capture.Record, h *packet.Header) {
+			if attackers.Header(h) && !slices.ContainsFunc(rules, func(r label.Rule) bool {
+				from, to := r.Span()
+				return from <= h.Time && h.Time < to && r.Header(h)
+			}) {
+				t.Fatalf("seed %d: no rule holds %v to %v at %v", seed, h.Src, h.Dst, time.Unix(0, h.Time).UTC())
+			}
+		})
 	}
 }
 
@@ -176,6 +195,16 @@ func TestSave(t *testing.T) {
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) != 2 {
 		t.Errorf("the folder holds %v", entries)
+	}
+}
+
+func TestAPeacefulCapturesLabelsLoad(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "peace.pcap")
+	if err := plan(t, simulate.Options{Duration: time.Second, Tap: "outbound"}).Save(t.Context(), path, false); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := label.Load(simulate.LabelsPath(path), label.Options{}); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -34,6 +34,9 @@ func (f *flow) reversed() *flow {
 // call is voice both ways, and perhaps video.
 func (w *world) call(f *flow, s span, video bool) {
 	voice, variety := pick(w.dice, 172, 172, 32, 92, 160), pick(w.dice, 0, 0.5)
+	if w.plain {
+		voice, variety = 172, 0
+	}
 	for _, leg := range []*flow{f, f.reversed()} {
 		w.media(leg, s, pick(w.dice, 50.0, 50, 33, 17), voice, variety, 0.01)
 		if video {
@@ -133,6 +136,9 @@ func feed(w *world, h *host) {
 	rate := w.scale(30, 100_000)
 	size := pick(w.dice, 1316, 1328, 1448, 1470, 1472, w.size(16, 1400), w.size(16, 1400), w.size(1500, 9000))
 	f := w.dial(0, packet.UDP, w.partner(h), h, pick(w.dice, 5004, 1234, 5201, 5001, w.port(), w.port()))
+	if w.chance(0.25) { // through a VPN or a relay
+		f.ends[client].port = pick[uint16](w.dice, 4500, 1194, 3478, 443)
+	}
 	w.media(f, w.stint(rate*float64(1+size/1480)), rate, size, pick(w.dice, 0, 0, 0, 0.3, 0.9), 0)
 }
 

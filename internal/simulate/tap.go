@@ -48,7 +48,7 @@ func (w *world) hidden(from, to *host) (hidden [2]bool) {
 	case "servers":
 		hidden[client] = true
 	default:
-		if w.tap.asymmetric > 0 && !from.hostile {
+		if w.tap.asymmetric > 0 && from.quits == 0 {
 			route := from.addr.Hash(to.addr.Lo)
 			hidden[route&1] = float64(route>>48) < w.tap.asymmetric*(1<<16)
 		}
