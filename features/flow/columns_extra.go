@@ -10,9 +10,6 @@ import (
 
 // The sets in this file are left out unless they are asked for.
 
-// detailSets are those that need more than state.add keeps.
-var detailSets = []string{"sizes", "detail", "link", "sequence"}
-
 func (b *builder) sizes() {
 	b.spread("size", bytes, "IP length", always, func(r *row) (*Spread, uint32) { return &r.length, r.Packets })
 	for _, w := range ways {

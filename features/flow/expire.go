@@ -81,10 +81,10 @@ func (t *Table) End() error {
 	}
 	for n := range t.slab.all() {
 		if f := t.slab.at(n); f.Packets > 0 {
-			t.rows.add(f, t.slab.list(n), byEnd)
+			t.rows.add(f, t.slab.extra(n), byEnd)
 		}
 	}
-	t.byKey, t.singles, t.slab = index.New(), singles{}, slab{listLength: t.slab.listLength}
+	t.byKey, t.singles, t.slab = index.New(), singles{}, slab{hasExtras: t.slab.hasExtras, listLength: t.slab.listLength}
 	t.keepToBudget()
 	return t.Flush()
 }

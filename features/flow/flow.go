@@ -69,8 +69,7 @@ type Outer struct {
 
 // Row is the part of a flow that one row describes.
 type Row struct {
-	Details [2]Detail
-	Events  [2]Events
+	Events [2]Events
 
 	Subflows, Idles, Actives uint32
 	Burst                    int64 // when the current active period began
@@ -108,15 +107,6 @@ type Events struct {
 	Bulks              uint32
 	RetransmittedBytes int64
 	Bulk               Bulk
-}
-
-// A Detail is the part of a side that no default column reads. It is kept only if another does.
-type Detail struct {
-	Length             Spread
-	FrameBytes         int64
-	MinFrame, MaxFrame uint32
-	Sizes              [len(sizeLimits) + 1]uint32
-	MinTTL, MaxTTL     uint8
 }
 
 // A Spread sums up values whose number is kept elsewhere.
@@ -159,20 +149,6 @@ const (
 )
 
 var reasonNames = [...]string{"", "fin", "rst", "idle", "active", "window", "evicted", "end"}
-
-// sizeLimits are the largest IP lengths of NetFlow's size classes.
-var sizeLimits = [...]uint32{128, 256, 512, 1024, 1514}
-
-var sizeClass = func() (table [1516]uint8) {
-	for length := range table {
-		for _, limit := range sizeLimits {
-			if uint32(length) > limit {
-				table[length]++
-			}
-		}
-	}
-	return table
-}()
 
 var flagCounts = func() (table [256][4]uint64) {
 	for flags := range table {
@@ -248,19 +224,6 @@ func (f *state) add(h *packet.Header, side int, t int64, label tag.Tag, activity
 	} else if h.Traits&packet.DNS != 0 {
 		f.addDNS(h)
 	}
-}
-
-// addDetail must be called before add.
-func (f *state) addDetail(h *packet.Header, side int) {
-	d, first := &f.Details[side&1], f.Sides[side&1].Packets == 0
-	if first {
-		d.MinTTL, d.MinFrame = math.MaxUint8, math.MaxUint32
-	}
-	d.Length.add(int64(h.Length), first)
-	d.FrameBytes += int64(h.Frame)
-	d.MinFrame, d.MaxFrame = min(d.MinFrame, h.Frame), max(d.MaxFrame, h.Frame)
-	d.MinTTL, d.MaxTTL = min(d.MinTTL, h.TTL), max(d.MaxTTL, h.TTL)
-	d.Sizes[sizeClass[min(h.Length, uint32(len(sizeClass)-1))]]++
 }
 
 func (f *state) pause(gap, activityGap int64) {

@@ -46,7 +46,7 @@ func (d *definition) fill(v *column.Vector, rows []row, lone bool) {
 		v.Bytes, v.Ends = text, ends
 	default:
 		for i := range rows {
-			for _, it := range rows[i].list {
+			for _, it := range rows[i].List {
 				v.Ints = append(v.Ints, d.item(it))
 			}
 			v.Ends = append(v.Ends, int32(len(v.Ints)))
@@ -80,8 +80,8 @@ func (l *Layout) hasLists() bool {
 	return slices.ContainsFunc(l.definitions, func(d definition) bool { return d.item != nil })
 }
 
-func (l *Layout) detailed() bool {
-	return slices.ContainsFunc(l.columns, func(c column.Column) bool { return slices.Contains(detailSets, c.Set) })
+func (l *Layout) hasExtras() bool {
+	return slices.ContainsFunc(l.columns, func(c column.Column) bool { return slices.Contains(extraSets, c.Set) })
 }
 
 // A builder collects definitions.

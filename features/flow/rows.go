@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"math"
 	"net/netip"
 
 	"weir/capture/packet"
@@ -16,27 +15,12 @@ type Disguise struct {
 	MAC  func([6]byte) [6]byte
 }
 
-// An item is one packet in a flow's lists.
-type item struct {
-	Length, Gap int32
-	Side        uint8
-}
-
-// itemOf must be called before the packet is added to f.
-func itemOf(f *state, h *packet.Header, side int, now int64) item {
-	it := item{Length: int32(h.Length), Side: uint8(side)}
-	if f.Packets > 0 {
-		it.Gap = int32(min(max(now-f.Last, 0), math.MaxInt32))
-	}
-	return it
-}
-
 // A row is a finished flow that waits for its batch.
 type row struct {
 	state
+	extra
 	payload, length Spread // over both directions
-	list            []item
-	number          int64 // among the table's rows
+	number          int64  // among the table's rows
 }
 
 func (r *row) finish(why reason) {
@@ -68,7 +52,7 @@ type rows struct {
 	listLength  int
 	activityGap int64
 	tagged      bool
-	detailed    bool
+	hasExtras   bool
 	disguise    Disguise
 	emit        func(*column.Batch) error
 	err         error
@@ -84,7 +68,7 @@ type pending struct {
 }
 
 func newRows(o Options) *rows {
-	r := &rows{layout: o.Layout, activityGap: o.ActivityGap.Microseconds(), tagged: o.Tagged, detailed: o.Layout.detailed(), disguise: o.Disguise, emit: o.Emit}
+	r := &rows{layout: o.Layout, activityGap: o.ActivityGap.Microseconds(), tagged: o.Tagged, hasExtras: o.Layout.hasExtras(), disguise: o.Disguise, emit: o.Emit}
 	r.plain.batch, r.lone.batch = column.NewBatch(o.Layout.columns), column.NewBatch(o.Layout.columns)
 	if o.Layout.hasLists() {
 		r.listLength = o.FirstPackets
@@ -107,10 +91,10 @@ func (r *rows) next(p *pending) *row {
 	return next
 }
 
-func (r *rows) add(f *state, list []item, why reason) {
+func (r *rows) add(f *state, x *extra, why reason) {
 	next := r.next(&r.plain)
 	next.state = *f
-	next.list = append(next.list[:0], list[:min(len(list), int(f.Packets))]...)
+	next.extra.set(x)
 	next.finish(why)
 }
 
@@ -125,13 +109,10 @@ func (r *rows) addSingle(s *single, why reason) {
 	next, now := r.next(p), h.Time/1000
 	next.state = state{}
 	side := next.begin(h, nil, now)
-	if r.listLength > 0 {
-		next.list = append(next.list[:0], itemOf(&next.state, h, side, now))
+	if r.hasExtras {
+		next.extra.add(&next.state, h, side, now, r.listLength)
 	}
-	if r.detailed {
-		next.addDetail(h, side)
-	}
-	next.add(h, side, now, s.Tag, r.activityGap)
+	next.state.add(h, side, now, s.Tag, r.activityGap)
 	next.finish(why)
 }
 

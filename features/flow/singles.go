@@ -20,13 +20,14 @@ type single struct {
 
 const (
 	singlesPerPage = 256
+	sparePages     = 32        // are kept, since a second's singles leave at once
 	singleMask     = 1<<30 - 1 // numbers wrap here, to fit the index
 )
 
 // singles is a queue in order of arrival, which is also the order of expiry and eviction.
 type singles struct {
 	pages      [][]single
-	spare      []single
+	spare      [][]single
 	head, tail uint32 // numbers of the oldest and the next
 	written    uint32 // how many from the head need no row
 }
@@ -44,10 +45,10 @@ func (q *singles) at(n uint32) *single {
 
 func (q *singles) push(h *packet.Header, hash uint32, label tag.Tag, step int64) (n uint32) {
 	if n = q.tail; n%singlesPerPage == 0 {
-		if q.spare == nil {
-			q.spare = make([]single, singlesPerPage)
+		if len(q.spare) == 0 {
+			q.spare = append(q.spare, make([]single, singlesPerPage))
 		}
-		q.pages, q.spare = append(q.pages, q.spare), nil
+		q.pages, q.spare = append(q.pages, q.spare[len(q.spare)-1]), q.spare[:len(q.spare)-1]
 	}
 	s := &q.pages[len(q.pages)-1][n%singlesPerPage]
 	s.Header = *h
@@ -76,8 +77,10 @@ func (q *singles) oldest(limit int, before int64) (uint32, []single) {
 func (q *singles) pop(n int) {
 	q.head, q.written = (q.head+uint32(n))&singleMask, q.written-min(q.written, uint32(n))
 	if q.head%singlesPerPage == 0 {
-		q.spare, q.pages[0] = q.pages[0], nil
-		q.pages = q.pages[1:]
+		if len(q.spare) < sparePages {
+			q.spare = append(q.spare, q.pages[0])
+		}
+		q.pages[0], q.pages = nil, q.pages[1:]
 	}
 }
 

@@ -13,8 +13,9 @@ type slab struct {
 	pages []*page
 	// Slices, since a pointer to an array is checked for nil by reading the array's first line.
 	flows      [][]state
-	lists      [][]item // for each page, listLength items a flow
-	due        []int64  // for each page, no deadline in it is earlier
+	extras     [][]extra // nil for each page unless hasExtras
+	due        []int64   // for each page, no deadline in it is earlier
+	hasExtras  bool
 	listLength int
 	free       []uint32
 	live       int
@@ -31,7 +32,11 @@ type page struct {
 }
 
 func (s *slab) size() int64 {
-	return int64(len(s.pages)) * (int64(unsafe.Sizeof(page{})) + flowsPerPage*(int64(unsafe.Sizeof(state{}))+indexCost+int64(s.listLength)*int64(unsafe.Sizeof(item{}))))
+	each := int64(unsafe.Sizeof(state{})) + indexCost
+	if s.hasExtras {
+		each += int64(unsafe.Sizeof(extra{})) + int64(s.listLength)*int64(unsafe.Sizeof(item{}))
+	}
+	return int64(len(s.pages)) * (int64(unsafe.Sizeof(page{})) + flowsPerPage*each)
 }
 
 func (s *slab) at(n uint32) *state      { return &s.flows[n/flowsPerPage][n%flowsPerPage] }
@@ -39,8 +44,22 @@ func (s *slab) arrival(n uint32) uint64 { return s.pages[n/flowsPerPage].arrival
 
 func (s *slab) hash(n uint32) uint32 { return s.pages[n/flowsPerPage].hash[n%flowsPerPage] }
 
-func (s *slab) list(n uint32) []item {
-	return s.lists[n/flowsPerPage][int(n%flowsPerPage)*s.listLength:][:s.listLength]
+func (s *slab) extra(n uint32) *extra {
+	if !s.hasExtras {
+		return nil
+	}
+	return &s.extras[n/flowsPerPage][n%flowsPerPage]
+}
+
+func (s *slab) newExtras() []extra {
+	if !s.hasExtras {
+		return nil
+	}
+	extras, items := make([]extra, flowsPerPage), make([]item, flowsPerPage*s.listLength)
+	for i := range extras {
+		extras[i].List = items[i*s.listLength:][:0:s.listLength]
+	}
+	return extras
 }
 
 // take returns a blank flow.
@@ -51,7 +70,7 @@ func (s *slab) take(hash uint32, lane uint8) (uint32, *state) {
 			p.due[i], s.free = math.MaxInt64, append(s.free, uint32(len(s.pages)*flowsPerPage+i))
 		}
 		s.pages, s.due = append(s.pages, p), append(s.due, math.MaxInt64)
-		s.flows, s.lists = append(s.flows, make([]state, flowsPerPage)), append(s.lists, make([]item, flowsPerPage*s.listLength))
+		s.flows, s.extras = append(s.flows, make([]state, flowsPerPage)), append(s.extras, s.newExtras())
 	}
 	n := s.free[len(s.free)-1]
 	s.free, s.live, s.arrivals = s.free[:len(s.free)-1], s.live+1, s.arrivals+1
@@ -120,13 +139,13 @@ func (s *slab) compact(moved func(hash, from, to uint32)) {
 			free = free[:len(free)-1]
 			p, j := s.pages[to/flowsPerPage], to%flowsPerPage
 			*s.at(to), p.arrival[j], p.hash[j], p.lane[j] = *s.at(from), old.arrival[i], old.hash[i], old.lane[i]
-			copy(s.list(to), s.list(from))
+			s.extra(to).set(s.extra(from))
 			s.expect(to, old.due[i])
 			moved(old.hash[i], from, to)
 		}
 	}
 	clear(s.pages[keep:])
 	clear(s.flows[keep:])
-	clear(s.lists[keep:])
-	s.pages, s.flows, s.lists, s.due, s.free = s.pages[:keep], s.flows[:keep], s.lists[:keep], s.due[:keep], free
+	clear(s.extras[keep:])
+	s.pages, s.flows, s.extras, s.due, s.free = s.pages[:keep], s.flows[:keep], s.extras[:keep], s.due[:keep], free
 }

@@ -17,7 +17,7 @@ type Saved struct {
 type savedFlow struct {
 	Lane  uint8
 	State state
-	List  []item
+	Extra extra
 }
 
 // Save returns the open flows. Call Flush first, or finished rows are in neither.
@@ -28,7 +28,9 @@ func (t *Table) Save() Saved {
 	}
 	for _, n := range slices.SortedFunc(t.slab.all(), func(a, b uint32) int { return cmp.Compare(t.slab.arrival(a), t.slab.arrival(b)) }) {
 		lane := t.slab.pages[n/flowsPerPage].lane[n%flowsPerPage]
-		saved.Flows = append(saved.Flows, savedFlow{lane, *t.slab.at(n), slices.Clone(t.slab.list(n))})
+		f := savedFlow{Lane: lane, State: *t.slab.at(n)}
+		f.Extra.set(t.slab.extra(n))
+		saved.Flows = append(saved.Flows, f)
 	}
 	return saved
 }
@@ -51,7 +53,7 @@ func (t *Table) Restore(tables []Saved, owns func(lane uint8) bool) {
 				}
 				n, f := t.slab.take(hash, old.Lane)
 				*f = old.State
-				copy(t.slab.list(n), old.List)
+				t.slab.extra(n).set(&old.Extra)
 				t.slab.expect(n, t.deadline(f))
 				t.byKey.Insert(hash, 2*n+1)
 			}

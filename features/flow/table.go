@@ -62,7 +62,7 @@ func NewTable(o Options) *Table {
 		linger: min(o.IdleTimeout, Linger).Microseconds(), window: int64(o.Window / capture.Step),
 		seed: rand.Uint64(), byKey: index.New(), budget: o.Budget, rows: newRows(o),
 	}
-	t.slab.listLength = t.rows.listLength
+	t.slab.hasExtras, t.slab.listLength = t.rows.hasExtras, t.rows.listLength
 	t.budget.tables.Add(1)
 	return t
 }
@@ -202,7 +202,7 @@ func (t *Table) join(n uint32, f *state, h, outer *packet.Header, label tag.Tag)
 	if (now-f.Last > t.linger || h.Flags&packet.SYN != 0 || now-f.Start >= t.active || f.Packets == maxPackets) && !t.carryOn(n, f, h, now) {
 		return false
 	}
-	if t.rows.detailed || f.Closed != open || h.Flags&(packet.FIN|packet.RST) != 0 {
+	if t.slab.hasExtras || f.Closed != open || h.Flags&(packet.FIN|packet.RST) != 0 {
 		t.count(n, f, h, side, now, label)
 	} else { // all that count would do
 		f.add(h, side, now, label, t.activityGap)
@@ -226,11 +226,8 @@ func (t *Table) carryOn(n uint32, f *state, h *packet.Header, now int64) bool {
 }
 
 func (t *Table) count(n uint32, f *state, h *packet.Header, side int, now int64, label tag.Tag) {
-	if int(f.Packets) < t.slab.listLength {
-		t.slab.list(n)[f.Packets] = itemOf(f, h, side, now)
-	}
-	if t.rows.detailed {
-		f.addDetail(h, side)
+	if x := t.slab.extra(n); x != nil {
+		x.add(f, h, side, now, t.slab.listLength)
 	}
 	f.add(h, side, now, label, t.activityGap)
 	if f.Closed != open {
@@ -262,14 +259,14 @@ func (t *Table) deadline(f *state) int64 {
 // cut writes a flow's row, and keeps the flow for the next one.
 func (t *Table) cut(n uint32, why reason) {
 	if f := t.slab.at(n); f.Packets > 0 {
-		t.rows.add(f, t.slab.list(n), why)
+		t.rows.add(f, t.slab.extra(n), why)
 		f.Row = Row{}
 	}
 }
 
 func (t *Table) end(n uint32, why reason) {
 	if f := t.slab.at(n); f.Packets > 0 {
-		t.rows.add(f, t.slab.list(n), why)
+		t.rows.add(f, t.slab.extra(n), why)
 	}
 	t.byKey.Delete(t.slab.hash(n), 2*n+1)
 	t.slab.release(n)

@@ -149,7 +149,7 @@ func (c *chunk) flush(w *Writer) format.ColumnMetaData {
 			var p pages
 			w.encoder.dictionaryPage(&p, c.text.words, c.text.used, c.codec())
 			meta.DictionaryPageOffset = start
-			w.write(p.data)
+			w.write(p.data...)
 		}
 		c.text.forget()
 	case column.List:
@@ -159,13 +159,10 @@ func (c *chunk) flush(w *Writer) format.ColumnMetaData {
 		meta.Statistics.MaxValue = binary.LittleEndian.AppendUint64(nil, uint64(c.last))
 	}
 	meta.DataPageOffset = w.offset
-	w.write(c.pages.data)
+	w.write(c.pages.data...)
 	meta.TotalCompressedSize = w.offset - start
 	meta.TotalUncompressedSize = meta.TotalCompressedSize + int64(c.pages.saved)
-	if len(c.pages.data) < cap(c.pages.data)/4 {
-		c.pages.data = nil // or each column would hold on to its largest chunk ever
-	}
-	c.pages = pages{data: c.pages.data[:0]}
+	c.pages, c.zeroPage = pages{data: c.pages.data[:0]}, pages{}
 	return meta
 }
 

@@ -20,6 +20,8 @@ type encoder struct {
 	header      format.PageHeader
 	encoded     bytes.Buffer
 	thrift      *thrift.Encoder
+	store       [][]byte // the open row group's pages
+	block       int      // the one of them being filled
 	err         error
 }
 
@@ -44,17 +46,41 @@ func (e *encoder) appendLevels(dst, levels []byte) []byte {
 	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(e.spare))), e.spare...)
 }
 
-// pages are encoded pages, back to back.
+// pages are encoded pages, which lie in the encoder's store.
 type pages struct {
-	data   []byte
+	data   [][]byte
+	size   int
 	saved  int // bytes, by compression
 	values int
 }
 
 func (p *pages) add(other *pages) {
 	p.data = append(p.data, other.data...)
-	p.saved += other.saved
-	p.values += other.values
+	p.size, p.saved, p.values = p.size+other.size, p.saved+other.saved, p.values+other.values
+}
+
+// room returns n bytes of the store, which are valid until recycle. A buffer
+// for each column would leave five times its size in garbage as it grew.
+func (e *encoder) room(n int) []byte {
+	const blockSize = 256 << 10
+	if n > blockSize/4 {
+		return make([]byte, n)
+	}
+	for ; e.block < len(e.store); e.block++ {
+		if b := e.store[e.block]; len(b)+n <= cap(b) {
+			e.store[e.block] = b[:len(b)+n]
+			return b[len(b) : len(b)+n]
+		}
+	}
+	e.store = append(e.store, make([]byte, n, blockSize))
+	return e.store[e.block]
+}
+
+func (e *encoder) recycle() {
+	for i, b := range e.store {
+		e.store[i] = b[:0]
+	}
+	e.block = 0
 }
 
 func (e *encoder) dataPage(to *pages, body []byte, values int, how format.Encoding, codec format.CompressionCodec) {
@@ -80,6 +106,8 @@ func (e *encoder) page(to *pages, body []byte, codec format.CompressionCodec) {
 	}
 	e.header.UncompressedPageSize, e.header.CompressedPageSize = int32(size), int32(len(body))
 	e.header.CRC = int32(crc32.ChecksumIEEE(body))
-	to.data = append(append(to.data, e.marshal(&e.header)...), body...)
-	to.saved += size - len(body)
+	header := e.marshal(&e.header)
+	page := e.room(len(header) + len(body))
+	copy(page[copy(page, header):], body)
+	to.data, to.size, to.saved = append(to.data, page), to.size+len(page), to.saved+size-len(body)
 }

@@ -43,9 +43,11 @@ func NewWriter(out io.Writer, columns []column.Column, metadata map[string]strin
 }
 
 // write leaves errors to the next Flush, which reports the first.
-func (w *Writer) write(b []byte) {
-	_, _ = w.out.Write(b)
-	w.offset += int64(len(b))
+func (w *Writer) write(parts ...[]byte) {
+	for _, b := range parts {
+		_, _ = w.out.Write(b)
+		w.offset += int64(len(b))
+	}
 }
 
 // Write adds a batch that has the writer's columns.
@@ -70,7 +72,7 @@ func (w *Writer) Write(b *column.Batch) error {
 func (w *Writer) endPages() (size int) {
 	for _, c := range w.chunks {
 		c.endPage(&w.encoder, w.pending)
-		size += len(c.pages.data)
+		size += c.pages.size
 	}
 	w.rows += w.pending
 	w.pending = 0
@@ -87,6 +89,7 @@ func (w *Writer) endGroup() error {
 		group.TotalCompressedSize += meta.TotalCompressedSize
 	}
 	w.rows = 0
+	w.encoder.recycle()
 	w.footer.add(&w.encoder, &group)
 	return w.flush()
 }
