@@ -43,8 +43,8 @@ func (j *Judge) Adopt(b *Baselines) {
 	j.watched, j.learned = b.Watched, j.step+1
 	for _, saved := range b.Targets {
 		k := keyOf(saved.Target)
-		t := j.home(k).get(k)
-		t.fresh, t.Baseline = false, &saved.Baseline
+		t, _ := j.home(k).get(k)
+		t.Baseline = &saved.Baseline
 	}
 }
 

@@ -131,6 +131,10 @@ var tcpKind = func() (table [128]Counter) {
 	return table
 }()
 
+func tcpKindOf(h *packet.Header) Counter {
+	return tcpKind[(h.Flags&0x3f|uint8(min(h.Payload, 1))<<6)&127]
+}
+
 // Amplifiers names the services, other than DNS, that floods are reflected off, by UDP port.
 var Amplifiers = map[uint16]string{
 	17: "qotd", 19: "chargen", 69: "tftp", 111: "portmap", 123: "ntp", 137: "netbios", 161: "snmp", 177: "xdmcp",
@@ -154,7 +158,7 @@ func Kind(h *packet.Header) Counter {
 	case h.Traits&packet.LaterFragment != 0:
 		return Fragment
 	case h.Protocol == packet.TCP:
-		return tcpKind[h.Flags&0x3f|uint8(min(h.Payload, 1))<<6]
+		return tcpKindOf(h)
 	case h.Protocol == packet.UDP:
 		switch {
 		case h.SrcPort == dns && (h.DstPort != dns || h.Traits&packet.DNSResponse != 0):

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"math/bits"
 	"math/rand/v2"
 
 	"weir/capture/packet"
@@ -10,35 +11,31 @@ import (
 
 // A Counting sums up the packets of any set of lanes, step by step.
 type Counting struct {
-	lanes  [packet.Lanes]*lane
+	lanes  [packet.Lanes]lane
 	now    uint32
 	sample bool
 
 	seed    uint64
 	byAddr  index.Index
 	slots   []slot
+	counted int // headers in the slots
 	summary Summary
-	hashes  [run]hashes
+	lookups [run]lookup
 	touched uint32 // keeps the compiler from dropping the reads ahead
 }
 
-// A slot is a host's counters in the open step.
-type slot struct {
-	addr    packet.Addr
-	packets uint32
-	lastTag uint32 // index of its last HostTag, plus one
-	tally
+// A lookup is what is worked out for a packet ahead of counting it.
+type lookup struct {
+	set      *[ways]connection
+	conn     *connection // its entry, if that has its id
+	src, dst uint64      // its ends' hashes
+	id       uint32
+	side     uint8
+	kind     Counter
 }
 
-type hashes struct{ src, dst uint64 }
-
-const (
-	// run is how many packets are hashed before their entries are read.
-	run = 64
-	// maxSlots hosts are counted before they are moved into the summary, which
-	// takes a tenth of the memory.
-	maxSlots = 1 << 12
-)
+// run is how many packets are looked up together.
+const run = 128
 
 // NewCounting returns a Counting. With sample set, its summaries carry headers for Judge.Samples.
 func NewCounting(sample bool) *Counting {
@@ -49,23 +46,16 @@ func NewCounting(sample bool) *Counting {
 func (c *Counting) Add(headers []packet.Header, tags []tag.Pair) {
 	for from := 0; from < len(headers); from += run {
 		batch := headers[from:min(from+run, len(headers))]
-		if len(c.slots) >= maxSlots {
+		if len(c.slots) >= maxSlots || c.counted+run > maxCounted {
 			c.spill()
 		}
-		touched := c.touched
-		for i := range batch {
-			h := &batch[i]
-			if c.lanes[h.Lane%packet.Lanes] == nil {
-				c.lanes[h.Lane%packet.Lanes] = new(lane)
-			}
-			ends := endHashes(h)
-			c.hashes[i] = ends
-			touched += c.lanes[h.Lane%packet.Lanes].Connections[ends.connection()%connectionSets][0].ID
-		}
-		c.touched = touched
+		c.counted += len(batch)
+		lookups := c.lookups[:len(batch)]
+		c.hash(batch, lookups)
+		c.warm(batch, lookups)
 		for i := range batch {
 			if h := &batch[i]; h.Traits&packet.Inner == 0 {
-				if at := c.count(h, c.hashes[i]); len(tags) > 0 && tags[from+i].Window != tag.None {
+				if at := c.count(h, &lookups[i]); len(tags) > 0 && tags[from+i].Window != tag.None {
 					c.tag(at, tags[from+i].Window)
 				}
 			}
@@ -73,43 +63,75 @@ func (c *Counting) Add(headers []packet.Header, tags []tag.Pair) {
 	}
 }
 
-func endHashes(h *packet.Header) hashes {
-	protocol := uint64(h.Protocol) << 16
-	return hashes{h.Src.Hash((protocol | uint64(h.SrcPort)) << 8), h.Dst.Hash((protocol | uint64(h.DstPort)) << 8)}
+func (c *Counting) hash(headers []packet.Header, lookups []lookup) {
+	for i := range headers {
+		h, k := &headers[i], &lookups[i]
+		if k.kind = tcpKindOf(h); h.Protocol != packet.TCP || h.Traits&packet.LaterFragment != 0 {
+			k.kind = Kind(h)
+		}
+		protocol := uint64(h.Protocol) << 24
+		k.src = h.Src.Hash(protocol | uint64(h.SrcPort)<<8)
+		k.dst = h.Dst.Hash(protocol | uint64(h.DstPort)<<8)
+		hash := packet.Mix(k.src+k.dst, golden)
+		_, greater := bits.Sub64(k.dst, k.src, 0)
+		k.id, k.side = uint32(hash>>32)|1, uint8(greater)
+		l := &c.lanes[h.Lane%packet.Lanes]
+		if l.Connections == nil {
+			*l = newLane()
+		}
+		k.set = &l.Connections[hash%connectionSets]
+	}
 }
 
-func (h hashes) connection() uint64 { return packet.Mix(h.src+h.dst, 0x9e3779b97f4a7c15) }
+// warm reads the packets' connections, and the sources of those that will be
+// first in the step. Each loop is short, so that dozens of cache misses overlap.
+func (c *Counting) warm(headers []packet.Header, lookups []lookup) {
+	touched := c.touched
+	for i := range lookups {
+		set := lookups[i].set
+		touched += set[0].ID + set[ways-1].ID
+	}
+	var firsts [run]uint8
+	var sources [run]*source
+	n := uint(0)
+	for i := range lookups {
+		k := &lookups[i]
+		k.conn = &k.set[wayOf(k.set, k.id)%ways]
+		firsts[n%run] = uint8(i)
+		n += uint(min((k.conn.ID^k.id)|(k.conn.Ends[k.side&1].Last^c.now), 1))
+	}
+	for i, first := range firsts[:n] {
+		h := &headers[first]
+		l := &c.lanes[h.Lane%packet.Lanes]
+		sources[i] = &l.Sources[sourceHash(h)%sourceSlots]
+		touched += uint32(l.Sizes[h.Dst.Hash(2)%sizeSlots])
+	}
+	for _, src := range sources[:n] {
+		touched += src.ID
+	}
+	c.touched = touched
+}
 
 // count returns the slot of the packet's target.
-func (c *Counting) count(h *packet.Header, ends hashes) uint32 {
-	l, side := c.lanes[h.Lane%packet.Lanes], 0
-	if ends.src > ends.dst {
-		side = 1
+func (c *Counting) count(h *packet.Header, k *lookup) uint32 {
+	from := &k.conn.Ends[k.side&1]
+	if k.conn.ID != k.id || from.Last != c.now || k.kind == SYN || int(from.Slot) >= len(c.slots) || c.slots[from.Slot].addr != h.Dst {
+		from = c.enter(h, k)
 	}
-	conn, kind := l.connection(ends.connection(), c.now), Kind(h)
-	from, to := &conn.Ends[side], &conn.Ends[1-side]
-	if kind == SYN && (from.Sent|to.Sent)&sentClose != 0 { // the ports are used again
-		*conn = connection{ID: conn.ID, Born: c.now}
-	}
-	if from.Last != c.now {
-		c.firstInStep(h, kind, l, conn, side)
-	} else if int(from.Slot) >= len(c.slots) || c.slots[from.Slot].addr != h.Dst { // after a spill or a restore
-		from.Slot = uint16(c.slot(h.Dst))
-	}
-	s := &c.slots[from.Slot]
+	s, to, kind := &c.slots[from.Slot], &k.conn.Ends[^k.side&1], k.kind%kinds
+	size := sizeClass[min((h.Length+7)/8, 255)] & 63
+	place := (Unanswered + rank[from.Packets] + ranks*Counter(min(to.Packets, 1)+uint8(to.Sent/sentFirst))) & 63
+	s.counts[kind]++
+	s.counts[size]++
+	s.counts[place]++
+	s.touched |= 1<<kind | 1<<size | 1<<place
 	s.packets++
-	size := sizeClass[min((h.Length+7)/8, 255)]
-	place := Unanswered + rank[from.Packets] + ranks*Counter(min(to.Packets, 1)+uint8(to.Sent/sentFirst))
-	s.sums[kind&63]++
-	s.sums[size&63]++
-	s.sums[place&63]++
-	s.sums[Bytes] += uint64(h.Length)
-	s.sums[PayloadBytes] += uint64(h.Payload)
-	s.touched |= 1<<(kind&63) | 1<<(size&63) | 1<<(place&63) | 1<<Bytes | 1<<PayloadBytes
-	if news := sentBy[kind%kinds] &^ from.Sent; news != 0 {
+	s.bytes += uint64(h.Length)
+	s.payload += uint64(h.Payload)
+	if news := sentBy[kind] &^ from.Sent; news != 0 {
 		from.Ack = ackMark(h.Ack)
 		if s.progress(from, news); news&sentData != 0 {
-			s.compare(l, h)
+			s.compare(&c.lanes[h.Lane%packet.Lanes], h)
 		}
 	}
 	from.Packets += min(^from.Packets, 1)
@@ -117,9 +139,29 @@ func (c *Counting) count(h *packet.Header, ends hashes) uint32 {
 		s.add(FirstFragments, 1)
 	}
 	if c.sample {
-		c.consider(h, ends, s)
+		if hash := uint32(packet.Mix(k.src^uint64(h.Time), (k.dst+uint64(h.Seq)<<32+uint64(h.Length))|1)); sampled(hash, uint64(s.packets)) {
+			c.summary.addSample(hash, h)
+		}
 	}
 	return uint32(from.Slot)
+}
+
+// enter gives a packet its connection, and its sender's end a slot. It returns that end.
+func (c *Counting) enter(h *packet.Header, k *lookup) *end {
+	conn, side := k.conn, int(k.side&1)
+	if conn.ID != k.id || c.now-conn.last() > forget {
+		conn = place(k.set, k.id, c.now)
+	}
+	if k.conn = conn; k.kind == SYN && (conn.Ends[0].Sent|conn.Ends[1].Sent)&sentClose != 0 { // the ports are used again
+		conn.begin(k.id, c.now)
+	}
+	from := &conn.Ends[side]
+	if from.Last != c.now {
+		c.firstInStep(h, k.kind, &c.lanes[h.Lane%packet.Lanes], conn, side)
+	} else { // as after a spill or a restore
+		from.Slot = uint16(c.slot(h.Dst))
+	}
+	return from
 }
 
 // firstInStep counts what is counted once a step, or less often, for one side of a connection.
@@ -134,7 +176,7 @@ func (c *Counting) firstInStep(h *packet.Header, kind Counter, l *lane, conn *co
 	s.add(Connections, 1)
 	if from.Packets == 0 && to.Packets == 0 {
 		from.Sent = sentFirst
-		s.add(OpeningBytes, uint64(h.Length))
+		s.opening += uint64(h.Length)
 		if h.Protocol == packet.TCP && kind > SYNACK && kind != Fragment {
 			s.add(Midstream, 1)
 		}
@@ -159,9 +201,13 @@ func (c *Counting) firstInStep(h *packet.Header, kind Counter, l *lane, conn *co
 	}
 }
 
+const golden = 0x9e3779b97f4a7c15
+
+func sourceHash(h *packet.Header) uint64 { return packet.Mix(h.Src.Hash(1)+h.Dst.Hash(2), golden) }
+
 // source counts the packet's sender, and returns its entry.
 func (c *Counting) source(h *packet.Header, l *lane, s *slot) *source {
-	hash := packet.Mix(h.Src.Hash(1)+h.Dst.Hash(2), 0x9e3779b97f4a7c15)
+	hash := sourceHash(h)
 	src := &l.Sources[hash%sourceSlots]
 	if id := uint32(hash >> 32); src.ID != id || c.now-src.Last > tenSeconds {
 		*src = source{ID: id, Counted1: uint16(c.now) - second}
@@ -198,53 +244,6 @@ func (s *slot) progress(from *end, news sent) {
 	from.Sent |= news
 }
 
-func (c *Counting) consider(h *packet.Header, ends hashes, s *slot) {
-	hash := uint32(packet.Mix(ends.src^uint64(h.Time), (ends.dst+uint64(h.Seq)<<32+uint64(h.Length))|1))
-	if sampled(hash, uint64(s.packets)) {
-		c.summary.Samples = append(c.summary.Samples, Sample{hash, *h})
-	}
-}
-
-func (c *Counting) tag(at uint32, t tag.Tag) {
-	s, tags := &c.slots[at], c.summary.Tags
-	if s.lastTag > 0 && tags[s.lastTag-1].Tag == t {
-		tags[s.lastTag-1].Packets++
-		return
-	}
-	c.summary.Tags = append(tags, HostTag{uint32(len(c.summary.Hosts)) + at, tag.Count{Tag: t, Packets: 1}})
-	s.lastTag = uint32(len(c.summary.Tags))
-}
-
-func (c *Counting) slot(addr packet.Addr) uint32 {
-	hash := uint32(addr.Hash(c.seed))
-	for ref, at, ok := c.byAddr.Find(hash, index.Slot(hash)); ok; ref, at, ok = c.byAddr.Find(hash, at+1) {
-		if c.slots[ref].addr == addr {
-			return ref
-		}
-	}
-	n := len(c.slots)
-	if n == cap(c.slots) {
-		c.slots = append(c.slots, slot{})
-	}
-	c.slots = c.slots[:n+1] // spill left it blank
-	c.slots[n].addr = addr
-	c.byAddr.Insert(hash, uint32(n))
-	return uint32(n)
-}
-
-// spill moves the slots into the summary, where a host may stand more than once.
-func (c *Counting) spill() {
-	for i := range c.slots {
-		s := &c.slots[i]
-		s.add(Packets, uint64(s.packets))
-		c.summary.Counts = s.drain(c.summary.Counts)
-		c.summary.Hosts = append(c.summary.Hosts, Host{s.addr, s.packets, uint32(len(c.summary.Counts))})
-		s.packets, s.lastTag = 0, 0
-	}
-	c.slots = c.slots[:0]
-	c.byAddr.Clear()
-}
-
 // Close ends the open step, swaps its summary for the spent one in s, and opens
 // the step that is so many later. After a negative or very long gap, no
 // connection is remembered.
@@ -256,6 +255,6 @@ func (c *Counting) Close(s *Summary, gap int64) {
 		gap = forget + 1
 	}
 	if c.now += uint32(gap); c.now > 1<<31 {
-		c.lanes, c.now = [packet.Lanes]*lane{}, 2*forget
+		c.lanes, c.now = [packet.Lanes]lane{}, 2*forget
 	}
 }

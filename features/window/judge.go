@@ -3,6 +3,7 @@ package window
 import (
 	"slices"
 
+	"weir/capture/packet"
 	"weir/features/column"
 	"weir/features/index"
 )
@@ -29,8 +30,9 @@ type Judge struct {
 	hosts, prefixes targets
 	crowded         uint32 // the packets that a new target needs in a step to be kept
 
-	touched []*target // the hosts of the open step
-	added   []*target // those of the summary being added
+	visits  []visit
+	added   []uint32 // for each host of the summary being added, its visit
+	counts  []Count
 	groups  groups
 	scratch tally
 	warmth  uint64 // keeps the compiler from dropping the reads ahead
@@ -58,7 +60,7 @@ func NewJudge(options Options) *Judge {
 }
 
 // Close merges all lanes' summaries of a step, and returns its rows, which are
-// valid until the next call. The judge keeps no reference to the summaries.
+// valid until the next call. It may swap the summaries' samples for spent memory.
 func (j *Judge) Close(summaries []*Summary) ([]*Row, *column.Batch) {
 	last := summaries[0].Last
 	j.advance(summaries[0].Step)
@@ -111,19 +113,20 @@ func (j *Judge) learn(until int64) {
 	const worthKeeping = 1 // packets a second
 	seconds := float64(until-j.learned) / second
 	for in, t := range j.all() {
-		if t.Baseline == nil && t.NextRow == 0 && (len(t.Steps) == 0 || t.Steps[len(t.Steps)-1].Step < until) {
+		if t.Baseline == nil && t.NextRow == 0 && (len(t.Steps) == 0 || t.Newest < until) {
 			in.remove(t) // a brief visitor
 			continue
 		}
 		n := t.since(until)
 		if t.Baseline == nil && n > 0 {
-			t.Baseline = &Baseline{Seconds: j.watched}
+			t.Baseline = in.baseline()
+			t.Baseline.Seconds = j.watched
 		}
 		if t.Baseline != nil {
 			var sums Sums
 			sums.merge(t.counts(0, n))
 			t.Baseline.learn(&sums, seconds, j.options.Peacetime)
-			t.drop(n)
+			t.drop(n, &sums)
 		}
 		if len(t.Steps) == 0 && (t.Baseline == nil || t.Baseline.Rates[Packets] < worthKeeping) {
 			in.remove(t)
@@ -132,67 +135,78 @@ func (j *Judge) learn(until int64) {
 	j.learned, j.watched = until, j.watched+seconds
 }
 
-// add puts a summary into its hosts' logs. The passes over a run of hosts let
-// the cache misses of each stage overlap, which halves the judge's time.
+// A visit is a host's part in the open step. The visits lie together, so the
+// passes over them leave most hosts' own memory alone.
+type visit struct {
+	host    *target
+	addr    packet.Addr
+	counts  []Count
+	packets uint32
+	fresh   bool // the host is new
+	split   bool // it stands in the summaries more than once
+	small   bool // it can get no row, and needs no upkeep
+}
+
+// hostRun is how many hosts are looked up together.
+const hostRun = 32
+
+// add puts a summary into its hosts' logs.
 func (j *Judge) add(s *Summary) {
 	j.added = j.added[:0]
-	from, touched := uint32(0), j.warmth
-	for run := range slices.Chunk(s.Hosts, 32) {
+	from := uint32(0)
+	for run := range slices.Chunk(s.Hosts, hostRun) {
+		j.warmth += j.hosts.warm(run)
 		for i := range run {
-			touched += j.hosts.byKey.Touch(j.hosts.hash(key{run[i].Addr, hostBits}))
-		}
-		for i := range run {
-			touched += j.hosts.touch(key{run[i].Addr, hostBits})
-		}
-		for i := range run {
-			j.added = append(j.added, j.hosts.get(key{run[i].Addr, hostBits}))
-		}
-		targets := j.added[len(j.added)-len(run):]
-		for _, t := range targets {
-			if n := len(t.Steps); n > 0 {
-				touched += uint64(t.Steps[n-1].End) + uint64(t.Steps[max(n-5, 0)].End) + uint64(t.Counts[len(t.Counts)-1])
+			h := &run[i]
+			t, fresh := j.hosts.get(key{h.Addr, hostBits})
+			counts := s.Counts[from:h.End]
+			t.log(j.step, h.Packets, h.Held, counts)
+			if int(t.visit) < len(j.visits) && j.visits[t.visit].host == t {
+				j.visits[t.visit].split = true
+			} else {
+				t.visit, j.visits = uint32(len(j.visits)), append(j.visits, visit{})
+				v := &j.visits[t.visit]
+				v.host, v.addr, v.counts, v.fresh = t, h.Addr, counts, fresh
 			}
-		}
-		for i, t := range targets {
-			if t.parts == 0 {
-				j.touched, t.Steps = append(j.touched, t), append(t.Steps, stepLog{Step: j.step})
-			}
-			t.parts, t.Counts = min(t.parts+1, 2), append(t.Counts, s.Counts[from:run[i].End]...)
-			log := &t.Steps[len(t.Steps)-1]
-			log.Packets, log.End, from = log.Packets+run[i].Packets, uint32(len(t.Counts)), run[i].End
+			v := &j.visits[t.visit]
+			v.packets, v.small = v.packets+h.Packets, t.Logged < min(FloorPackets, FloorConnections) && len(t.Steps) < maxLogs && len(t.Tags) == 0
+			j.added, from = append(j.added, t.visit), h.End
 		}
 	}
-	j.warmth = touched
 	for _, count := range s.Tags {
-		t := j.added[count.Host]
+		t := j.visits[j.added[count.Host]].host
 		t.Tags = append(t.Tags, stepTag{j.step, count.Count})
 	}
 }
 
 // closeHosts finishes the step for every host that it touched, and for their prefixes.
 func (j *Judge) closeHosts(last bool) {
-	for _, t := range j.touched {
-		if newest := len(t.Steps) - 1; t.parts > 1 {
+	for i := range j.visits {
+		if v := &j.visits[i]; v.split {
+			t, newest := v.host, len(v.host.Steps)-1
 			j.scratch.merge(t.newest())
 			t.Counts = j.scratch.drain(t.Counts[:t.start(newest)])
 			t.Steps[newest].End = uint32(len(t.Counts))
+			v.counts = t.newest()
 		}
 	}
 	for level := range prefixBits {
 		j.closePrefixes(level, last)
 	}
-	for _, t := range j.touched {
-		j.closeTarget(&j.hosts, t, last)
+	for i := range j.visits {
+		if v := &j.visits[i]; v.fresh && !j.admits(v.packets) {
+			j.hosts.remove(v.host)
+		} else if !v.small {
+			j.closeTarget(v.host, last)
+		}
 	}
-	j.touched = j.touched[:0]
+	j.visits = j.visits[:0]
 }
 
-func (j *Judge) closeTarget(in *targets, t *target, last bool) {
-	if t.fresh && t.Steps[len(t.Steps)-1].Packets < max(j.crowded, 1) {
-		in.remove(t)
-		return
-	}
-	t.parts, t.fresh = 0, false
+// admits reports whether a new target with so many packets in the step is kept.
+func (j *Judge) admits(packets uint32) bool { return packets >= max(j.crowded, 1) }
+
+func (j *Judge) closeTarget(t *target, last bool) {
 	if len(t.Tags) > 0 && t.Tags[0].Step <= j.step-second {
 		t.Tags = slices.DeleteFunc(t.Tags, func(c stepTag) bool { return c.Step <= j.step-second })
 	}

@@ -4,9 +4,13 @@ package window
 // Hashes and replacement are fixed too, so that what a lane forgets depends on
 // its own packets alone.
 type lane struct {
-	Connections [connectionSets][ways]connection
-	Sources     [sourceSlots]source
-	Sizes       [sizeSlots]uint16 // by target, the payload that was last compared
+	Connections [][ways]connection
+	Sources     []source
+	Sizes       []uint16 // by target, the payload that was last compared
+}
+
+func newLane() lane {
+	return lane{make([][ways]connection, connectionSets), make([]source, sourceSlots), make([]uint16, sizeSlots)}
 }
 
 const (
@@ -54,25 +58,32 @@ var sentBy = [kinds]sent{SYN: sentSYN, BareACK: sentACK, TCPData: sentACK | sent
 
 func (c *connection) last() uint32 { return max(c.Ends[0].Last, c.Ends[1].Last) }
 
-// connection returns the entry for a hash, a blank one if it is unknown.
-func (l *lane) connection(hash uint64, now uint32) *connection {
-	set, id := &l.Connections[hash%connectionSets], uint32(hash>>32)|1
-	for i := range set {
-		if c := &set[i]; c.ID == id {
-			if now-c.last() > forget {
-				*c = connection{ID: id, Born: now}
+func (c *connection) begin(id, now uint32) {
+	*c = connection{}
+	c.ID, c.Born = id, now
+}
+
+// wayOf returns the entry that has an id, or else 0. It has no branch to mispredict.
+func wayOf(set *[ways]connection, id uint32) uint32 {
+	has := func(way int) uint32 { return uint32((uint64(set[way].ID^id) - 1) >> 63) }
+	return has(1) + 2*has(2) + 3*has(3)
+}
+
+// place returns the entry for an id, a blank one if it is unknown or forgotten.
+func place(set *[ways]connection, id, now uint32) *connection {
+	c := &set[wayOf(set, id)%ways]
+	if c.ID != id {
+		least := ^uint32(0)
+		for i := range set {
+			if worth := set[i].worth(now); worth < least {
+				c, least = &set[i], worth
 			}
-			return c
 		}
 	}
-	victim, least := &set[0], ^uint32(0)
-	for i := range set {
-		if worth := set[i].worth(now); worth < least {
-			victim, least = &set[i], worth
-		}
+	if c.ID != id || now-c.last() > forget {
+		c.begin(id, now)
 	}
-	*victim = connection{ID: id, Born: now}
-	return victim
+	return c
 }
 
 // worth orders a set for replacement: a flood of first packets replaces its own

@@ -40,15 +40,15 @@ func (g *groups) get(k key, hash uint32) *group {
 
 func (j *Judge) closePrefixes(level int, last bool) {
 	g := &j.groups
-	for i, t := range j.touched {
-		bits := prefixBits[level].v6
-		if t.Key.Addr.Is4() {
+	for i := range j.visits {
+		v, bits := &j.visits[i], prefixBits[level].v6
+		if v.addr.Is4() {
 			bits = prefixBits[level].v4
 		}
-		k := key{t.Key.Addr.Mask(int(bits)), bits}
+		k := key{v.addr.Mask(int(bits)), bits}
 		group := g.get(k, j.prefixes.hash(k))
 		g.next, group.last = append(g.next, group.last), int32(i)
-		group.hosts += min(t.Steps[len(t.Steps)-1].Packets, 1)
+		group.hosts += min(v.packets, 1)
 	}
 	for _, group := range g.list {
 		if group.hosts < SpreadHosts {
@@ -56,28 +56,35 @@ func (j *Judge) closePrefixes(level int, last bool) {
 				continue
 			}
 		}
-		p := j.prefixes.get(group.key)
-		j.sumHosts(p, group)
-		j.closeTarget(&j.prefixes, p, last)
+		p, fresh := j.prefixes.get(group.key)
+		if packets := j.sumHosts(p, group); fresh && !j.admits(packets) {
+			j.prefixes.remove(p)
+		} else {
+			j.closeTarget(p, last)
+		}
 	}
 	g.byKey.Clear()
 	g.list, g.next = g.list[:0], g.next[:0]
 }
 
 // sumHosts adds the open step to a prefix's log.
-func (j *Judge) sumHosts(p *target, group group) {
+func (j *Judge) sumHosts(p *target, group group) (packets uint32) {
 	var top uint32
 	for i := group.last; i >= 0; i = j.groups.next[i] {
-		t := j.touched[i]
-		j.scratch.merge(t.newest())
-		top = max(top, t.Steps[len(t.Steps)-1].Packets)
-		for i := len(t.Tags) - 1; i >= 0 && t.Tags[i].Step == j.step; i-- {
-			p.Tags = append(p.Tags, t.Tags[i])
+		v := &j.visits[i]
+		j.scratch.merge(v.counts)
+		top, packets = max(top, v.packets), packets+v.packets
+		if j.options.Tagged {
+			tags := v.host.Tags
+			for i := len(tags) - 1; i >= 0 && tags[i].Step == j.step; i-- {
+				p.Tags = append(p.Tags, tags[i])
+			}
 		}
 	}
 	j.scratch.add(Hosts, uint64(group.hosts))
 	j.scratch.add(TopHost, uint64(top))
-	packets := j.scratch.sums[Packets]
-	p.Counts = j.scratch.drain(p.Counts)
-	p.Steps = append(p.Steps, stepLog{j.step, uint32(packets), uint32(len(p.Counts))})
+	held := uint32(j.scratch.sums[Connections10])
+	j.counts = j.scratch.drain(j.counts[:0])
+	p.log(j.step, packets, held, j.counts)
+	return packets
 }

@@ -46,14 +46,14 @@ func (r *Row) End() int64 { return (r.Step + 1) * int64(capture.Step) }
 // each step of a surge, and in a stream's last step.
 func (j *Judge) consider(t *target, last bool) {
 	// First the tests that need no counts.
-	recent, packets := t.packetsSince(j.step-second+1), uint64(t.Steps[len(t.Steps)-1].Packets)
-	due := last || j.step >= t.NextRow
+	packets, due := uint64(t.Steps[len(t.Steps)-1].Packets), last || j.step >= t.NextRow
 	if packets == 0 || !due && packets < surgeMargin {
 		return
 	}
+	recent := t.packetsSince(j.step - second + 1)
 	// Held connections change slowly, so they are looked at in a second's first packet only.
 	firstInSecond := len(t.Steps) == 1 || t.Steps[len(t.Steps)-2].Step/second != j.step/second
-	if recent < FloorPackets && (!due || !firstInSecond && !last || t.packetsSince(longStart(j.step)) < FloorConnections) {
+	if recent < FloorPackets && (!due || t.Held < FloorConnections || !firstInSecond && !last || t.packetsSince(longStart(j.step)) < FloorConnections) {
 		return
 	}
 
@@ -71,9 +71,11 @@ func (j *Judge) consider(t *target, last bool) {
 		return
 	}
 	busy := recent-r.Second[TopHost] >= FloorPackets
-	if !busy && !firstInSecond && !last {
+	if !busy && (t.Held < FloorConnections || !firstInSecond && !last) {
 		return
 	}
+	t.compact(j.step, &j.scratch) // so that the next ten rows need not add these steps up again
+	from = t.since(j.step - second + 1)
 	r.Long = r.Second
 	r.Long.merge(t.counts(t.since(longStart(j.step)), from))
 	if !busy && (r.Long[Connections10] < FloorConnections || r.Long[Packets]-r.Long[TopHost] < FloorConnections) {

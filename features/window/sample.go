@@ -8,10 +8,10 @@ import (
 )
 
 type stepSamples struct {
-	step    int64
-	samples []Sample
-	least   uint64 // every target is sampled as if it had so many packets
-	asked   int    // times; past sortAfter they are sorted by destination
+	step  int64
+	parts [][]Sample // a summary's each, until somebody asks
+	least uint64     // every target is sampled as if it had so many packets
+	asked int        // times; past sortAfter they are sorted by destination
 }
 
 // stepSampleLimit bounds a step's samples when very many targets are busy.
@@ -25,20 +25,36 @@ func (j *Judge) keepSamples(summaries []*Summary) {
 		return
 	}
 	kept := &j.samples[j.step%int64(len(j.samples))]
-	*kept = stepSamples{step: j.step, samples: kept.samples[:0]}
+	*kept = stepSamples{step: j.step, parts: slices.Grow(kept.parts[:0], len(summaries))[:len(summaries)]}
 	for _, s := range summaries {
 		for i := range s.Hosts {
 			kept.least += uint64(s.Hosts[i].Packets)
 		}
 	}
 	kept.least = kept.least / stepSampleLimit * sampleSize
-	for _, s := range summaries {
-		for i := range s.Samples {
-			if sampled(s.Samples[i].Hash, kept.least) {
-				kept.samples = append(kept.samples, s.Samples[i])
+	for i, s := range summaries {
+		if kept.least <= sampleSize*sampleShare { // all are kept, so they need not be copied
+			kept.parts[i], s.Samples = s.Samples, kept.parts[i][:0]
+			continue
+		}
+		kept.parts[i] = kept.parts[i][:0]
+		for n := range s.Samples {
+			if sampled(s.Samples[n].Hash, kept.least) {
+				kept.parts[i] = append(kept.parts[i], s.Samples[n])
 			}
 		}
 	}
+}
+
+func (s *stepSamples) all() []Sample {
+	if len(s.parts) == 0 {
+		return nil
+	}
+	for _, part := range s.parts[1:] {
+		s.parts[0] = append(s.parts[0], part...)
+	}
+	s.parts = s.parts[:1]
+	return s.parts[0]
 }
 
 // Samples calls yield for an even sample of the packets to a target in its steps
@@ -63,18 +79,19 @@ func (j *Judge) Samples(target netip.Prefix, from int64, yield func(h *packet.He
 
 // near returns samples that include all of a target's.
 func (s *stepSamples) near(k key) []Sample {
+	samples := s.all()
 	if s.asked++; s.asked < sortAfter {
-		return s.samples
+		return samples
 	}
 	if s.asked == sortAfter {
-		slices.SortFunc(s.samples, func(a, b Sample) int { return compareAddrs(a.Header.Dst, b.Header.Dst) })
+		slices.SortFunc(samples, func(a, b Sample) int { return compareAddrs(a.Header.Dst, b.Header.Dst) })
 	}
-	from, _ := slices.BinarySearchFunc(s.samples, k.Addr, func(s Sample, a packet.Addr) int { return compareAddrs(s.Header.Dst, a) })
+	from, _ := slices.BinarySearchFunc(samples, k.Addr, func(s Sample, a packet.Addr) int { return compareAddrs(s.Header.Dst, a) })
 	to := from
-	for to < len(s.samples) && s.samples[to].Header.Dst.Mask(int(k.Bits)) == k.Addr {
+	for to < len(samples) && samples[to].Header.Dst.Mask(int(k.Bits)) == k.Addr {
 		to++
 	}
-	return s.samples[from:to]
+	return samples[from:to]
 }
 
 func compareAddrs(a, b packet.Addr) int {

@@ -2,6 +2,7 @@ package window
 
 import (
 	"encoding/gob"
+	"slices"
 
 	"weir/capture/packet"
 )
@@ -11,7 +12,7 @@ type SavedLane struct {
 	Lane        uint8
 	Connections []placed[connection]
 	Sources     []placed[source]
-	Sizes       [sizeSlots]uint16
+	Sizes       []uint16
 }
 
 type placed[T any] struct {
@@ -23,10 +24,10 @@ type placed[T any] struct {
 // moment after Close.
 func (c *Counting) Save() (lanes []SavedLane, now uint32) {
 	for i, l := range c.lanes {
-		if l == nil {
+		if l.Connections == nil {
 			continue
 		}
-		saved := SavedLane{Lane: uint8(i), Sizes: l.Sizes}
+		saved := SavedLane{Lane: uint8(i), Sizes: slices.Clone(l.Sizes)}
 		for set := range l.Connections {
 			for way, conn := range l.Connections[set] {
 				if conn.ID != 0 {
@@ -48,7 +49,8 @@ func (c *Counting) Save() (lanes []SavedLane, now uint32) {
 func (c *Counting) Restore(lanes []SavedLane, now uint32) {
 	c.now = now
 	for _, saved := range lanes {
-		l := &lane{Sizes: saved.Sizes}
+		l := newLane()
+		copy(l.Sizes, saved.Sizes)
 		for _, p := range saved.Connections {
 			l.Connections[uint(p.At)/ways%connectionSets][uint(p.At)%ways] = p.Entry
 		}
@@ -75,8 +77,9 @@ func (j *Judge) Save(enc *gob.Encoder) error {
 	for _, t := range j.all() {
 		saved.Targets = append(saved.Targets, t)
 	}
-	for i, kept := range j.samples {
-		saved.SampleSteps[i], saved.SampleLeasts[i], saved.Samples[i] = kept.step, kept.least, kept.samples
+	for i := range j.samples {
+		kept := &j.samples[i]
+		saved.SampleSteps[i], saved.SampleLeasts[i], saved.Samples[i] = kept.step, kept.least, kept.all()
 	}
 	return enc.Encode(saved)
 }
@@ -89,11 +92,11 @@ func (j *Judge) Restore(dec *gob.Decoder) error {
 	}
 	j.step, j.origin, j.learned, j.started, j.watched = saved.Step, saved.Origin, saved.Learned, saved.Started, saved.Watched
 	for i := range j.samples {
-		j.samples[i] = stepSamples{step: saved.SampleSteps[i], least: saved.SampleLeasts[i], samples: saved.Samples[i]}
+		j.samples[i] = stepSamples{step: saved.SampleSteps[i], least: saved.SampleLeasts[i], parts: [][]Sample{saved.Samples[i]}}
 	}
 	for _, old := range saved.Targets {
-		t := j.home(old.Key).get(old.Key)
-		old.ref = t.ref
+		t, _ := j.home(old.Key).get(old.Key)
+		old.ref, old.Steps, old.Counts = t.ref, append(t.Steps, old.Steps...), append(t.Counts, old.Counts...)
 		*t = *old
 	}
 	return nil

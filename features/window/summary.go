@@ -8,6 +8,7 @@ package window
 
 import (
 	"math/bits"
+	"slices"
 
 	"weir/capture/packet"
 	"weir/features/tag"
@@ -34,6 +35,7 @@ type Summary struct {
 type Host struct {
 	Addr    packet.Addr
 	Packets uint32
+	Held    uint32 // its Connections10
 	End     uint32
 }
 
@@ -44,6 +46,14 @@ const countBits, maxCount = 26, 1<<26 - 1
 
 func (c Count) counter() Counter { return Counter(c >> countBits) }
 func (c Count) value() uint64    { return uint64(c & maxCount) }
+
+func appendCount(counts []Count, c Counter, value uint64) []Count {
+	for value > 0 {
+		part := min(value, maxCount)
+		counts, value = append(counts, Count(c)<<countBits|Count(part)), value-part
+	}
+	return counts
+}
 
 // A HostTag counts tagged packets to Hosts[Host]. A tag may have several.
 type HostTag struct {
@@ -68,6 +78,13 @@ const (
 // packets keeps all that the judge will want.
 func sampled(hash uint32, packets uint64) bool {
 	return uint64(hash)*max(packets, sampleSize*sampleShare) < sampleSize<<32
+}
+
+func (s *Summary) addSample(hash uint32, h *packet.Header) {
+	n := len(s.Samples)
+	s.Samples = slices.Grow(s.Samples, 1)[:n+1]
+	s.Samples[n].Hash = hash
+	s.Samples[n].Header = *h
 }
 
 func (s *Summary) reset() {
@@ -98,11 +115,7 @@ func (t *tally) merge(counts []Count) {
 func (t *tally) drain(counts []Count) []Count {
 	for m := t.touched; m != 0; m &= m - 1 {
 		c := bits.TrailingZeros64(m) & 63
-		value := t.sums[c]
-		for ; value > maxCount; value -= maxCount {
-			counts = append(counts, Count(c<<countBits|maxCount))
-		}
-		counts, t.sums[c] = append(counts, Count(c<<countBits)|Count(value)), 0
+		counts, t.sums[c] = appendCount(counts, Counter(c), t.sums[c]), 0
 	}
 	t.touched = 0
 	return counts

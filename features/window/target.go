@@ -35,9 +35,12 @@ type target struct {
 	NextRow  int64     // the step from which a row is due; 0 if it never had one
 	Baseline *Baseline // nil until its first steps have aged out
 
+	Newest int64 // the step of its last log
+	// Logged and Held are the Packets and Connections10 of all its logs. Most targets fall short of the floor by these alone.
+	Logged, Held uint64
+
 	ref   uint32
-	parts uint16 // summaries' entries that added to it in the open step, up to 2
-	fresh bool   // it is new in the open step
+	visit uint32 // its place among the visits, if it has one
 }
 
 // A stepLog is one step's traffic, or after compact a second's. Its counts end at
@@ -88,38 +91,50 @@ const maxLogs = 48
 
 // compact merges the steps of each second that lies before the last one.
 func (t *target) compact(now int64, scratch *tally) {
-	old := t.since((now - second + 1) / second * second)
-	steps, counts, from := t.Steps[:0], t.Counts[:0], uint32(0)
+	old, first := t.since((now-second+1)/second*second), 0
+	for first+1 < old && t.Steps[first].Step/second != t.Steps[first+1].Step/second {
+		first++
+	}
+	if first+1 >= old {
+		return
+	}
+	from := t.start(first)
+	steps, counts := t.Steps[:first], t.Counts[:from]
 	var packets uint64
-	for i, log := range t.Steps {
-		scratch.merge(t.Counts[from:log.End])
+	for i := first; i < len(t.Steps); i++ {
+		log := t.Steps[i]
+		part := t.Counts[from:log.End]
 		from, packets = log.End, packets+uint64(log.Packets)
-		if i+1 >= old || t.Steps[i+1].Step/second != log.Step/second {
+		if i >= old {
+			counts = append(counts, part...)
+		} else if scratch.merge(part); i+1 == old || t.Steps[i+1].Step/second != log.Step/second {
 			counts = scratch.drain(counts)
-			steps, packets = append(steps, stepLog{log.Step, uint32(min(packets, 1<<32-1)), uint32(len(counts))}), 0
+		} else {
+			continue
 		}
+		steps, packets = append(steps, stepLog{log.Step, uint32(min(packets, 1<<32-1)), uint32(len(counts))}), 0
 	}
 	t.Steps, t.Counts = steps, counts
 }
 
-// drop removes the first n logs.
-func (t *target) drop(n int) {
+// drop removes the first n logs, which have these sums.
+func (t *target) drop(n int, sums *Sums) {
 	cut := t.start(n)
+	t.Logged, t.Held = t.Logged-sums[Packets], t.Held-sums[Connections10]
 	t.Steps, t.Counts = slices.Delete(t.Steps, 0, n), slices.Delete(t.Counts, 0, int(cut))
 	for i := range t.Steps {
 		t.Steps[i].End -= cut
 	}
 }
 
-// newTarget allocates a target together with room for a short life.
-func newTarget(ref uint32) *target {
-	block := &struct {
-		target
-		steps  [4]stepLog
-		counts [72]Count
-	}{}
-	block.ref, block.Steps, block.Counts = ref, block.steps[:0], block.counts[:0]
-	return &block.target
+// log adds traffic to the open step.
+func (t *target) log(step int64, packets, held uint32, counts []Count) {
+	t.Counts, t.Logged, t.Held = append(t.Counts, counts...), t.Logged+uint64(packets), t.Held+uint64(held)
+	if n := len(t.Steps); n > 0 && t.Newest == step {
+		t.Steps[n-1].Packets, t.Steps[n-1].End = t.Steps[n-1].Packets+packets, uint32(len(t.Counts))
+		return
+	}
+	t.Steps, t.Newest = append(t.Steps, stepLog{step, packets, uint32(len(t.Counts))}), step
 }
 
 // newest returns the counts of the last log.
