@@ -5,8 +5,9 @@ import (
 	"sync"
 )
 
-// depth chunks are under way at once. More would only fall out of the cache.
-const depth = 8
+// Up to usual chunks are under way, since more would fall out of the cache. A
+// worker with nothing else to do, as while another writes a row group, deals up to depth.
+const usual, depth = 8, 16
 
 // A schedule takes each chunk through its stages: it is dealt, metered by every
 // meter, and judged. Each stage takes the chunks in order, one at a time.
@@ -17,7 +18,8 @@ const depth = 8
 // input that may keep a goroutine waiting is left to a reader of its own.
 type schedule struct {
 	chunks [depth][]batch
-	abort  func() // ends a wait for input
+	spare  [][]batch // the newest is the likeliest to be in a cache
+	abort  func()    // ends a wait for input
 
 	mu                sync.Mutex
 	changed, unstored sync.Cond // wake the workers, and the reader
@@ -36,8 +38,8 @@ type stage struct {
 // run does the stages until the stream ends or one of them fails.
 func (s *schedule) run() error {
 	s.changed.L, s.unstored.L = &s.mu, &s.mu
-	for i := range s.chunks {
-		s.chunks[i] = make([]batch, len(s.meters))
+	for range depth {
+		s.spare = append(s.spare, make([]batch, len(s.meters)))
 	}
 	var group sync.WaitGroup
 	for worker := range s.meters {
@@ -58,7 +60,7 @@ func (s *schedule) over() bool {
 }
 
 func (s *schedule) canDeal() bool {
-	return !s.deal.busy && !s.last && s.deal.done-s.judge.done < depth
+	return !s.deal.busy && !s.last && len(s.spare) > 0
 }
 
 // next returns the stage that a worker should do, or nil.
@@ -66,21 +68,20 @@ func (s *schedule) next(worker int) *stage {
 	canDeal, own := s.canDeal() && s.stored, &s.meters[worker]
 	canJudge := !s.judge.busy && !slices.ContainsFunc(s.meters, func(m stage) bool { return m.done == s.judge.done })
 	canMeter := func(m stage) bool { return !m.busy && m.done < s.deal.done }
+	short, other := s.deal.done-s.judge.done < usual, slices.IndexFunc(s.meters, canMeter)
 	switch {
 	case canJudge && worker == 0:
 		return &s.judge
-	case canDeal && s.deal.done-own.done < depth/2:
+	case canDeal && short && s.deal.done-own.done < usual/2:
 		return &s.deal
 	case canMeter(*own):
 		return own
+	case other >= 0:
+		return &s.meters[other]
+	case canJudge:
+		return &s.judge
 	case canDeal:
 		return &s.deal
-	}
-	if other := slices.IndexFunc(s.meters, canMeter); other >= 0 {
-		return &s.meters[other]
-	}
-	if canJudge {
-		return &s.judge
 	}
 	return nil
 }
@@ -94,10 +95,16 @@ func (s *schedule) serve(wake *sync.Cond, next func() *stage) {
 			wake.Wait()
 			continue
 		}
-		st.busy = true
+		chunk := &s.chunks[st.done%depth]
+		if st.busy = true; st == &s.deal {
+			*chunk, s.spare = s.spare[len(s.spare)-1], s.spare[:len(s.spare)-1]
+		}
 		s.mu.Unlock()
-		err := st.do(s.chunks[st.done%depth])
+		err := st.do(*chunk)
 		s.mu.Lock()
+		if st == &s.judge {
+			s.spare = append(s.spare, *chunk)
+		}
 		st.busy, st.done = false, st.done+1
 		if err != nil && s.err == nil {
 			s.err = err
