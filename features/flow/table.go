@@ -124,17 +124,18 @@ func (t *Table) guess(headers []packet.Header, from int) []guess {
 	for i := range guesses {
 		touched += t.byKey.Touch(guesses[i].hash)
 	}
+	var full [run]uint8
+	n := uint32(0)
 	for i := range guesses {
 		g := &guesses[i]
-		ref, _, ok := t.byKey.Find(g.hash, index.Slot(g.hash))
-		if g.n, g.flow = ref/2, nil; ok && ref&1 != 0 {
-			g.flow = t.slab.at(g.n)
-		}
+		ref := t.byKey.Guess(g.hash) - 1
+		g.n, g.flow, full[n%run] = ref/2, nil, uint8(i)
+		n += ref &^ (ref >> 31) & 1 // odd, and not the -1 of no entry
 	}
-	for i := range guesses {
-		if f := guesses[i].flow; f != nil {
-			touched += uint64(f.touch())
-		}
+	for _, i := range full[:n] {
+		g := &t.guesses[i%run]
+		g.flow = t.slab.at(g.n)
+		touched += uint64(g.flow.touch())
 	}
 	t.touched = touched
 	return guesses

@@ -33,6 +33,15 @@ func (x *Index) Find(hash uint32, from Slot) (ref uint32, at Slot, ok bool) {
 // any of them up lets their cache misses overlap.
 func (x *Index) Touch(hash uint32) uint64 { return x.slots[hash&x.mask] }
 
+// Guess is Find for the first few slots, with no branch to mispredict. It
+// returns the reference plus one, or 0.
+func (x *Index) Guess(hash uint32) uint32 {
+	slots, mask, key := x.slots, x.mask, uint64(hash)<<32
+	// A slot with the hash is less than 1<<32 once the hash is taken out.
+	least := min(slots[hash&mask]^key, slots[(hash+1)&mask]^key, slots[(hash+2)&mask]^key, slots[(hash+3)&mask]^key)
+	return uint32(least) & uint32((least>>32-1)>>32)
+}
+
 // Replace changes the reference in a slot that Find returned.
 func (x *Index) Replace(at Slot, ref uint32) {
 	s := &x.slots[uint32(at)&x.mask]

@@ -131,8 +131,11 @@ var tcpKind = func() (table [128]Counter) {
 	return table
 }()
 
+// nonzero is min(n, 1), which would compile to a branch where it feeds an index.
+func nonzero(n uint32) uint32 { return uint32(-uint64(n) >> 63) }
+
 func tcpKindOf(h *packet.Header) Counter {
-	return tcpKind[(h.Flags&0x3f|uint8(min(h.Payload, 1))<<6)&127]
+	return tcpKind[(h.Flags&0x3f|uint8(nonzero(h.Payload))<<6)&127]
 }
 
 // Amplifiers names the services, other than DNS, that floods are reflected off, by UDP port.

@@ -12,6 +12,7 @@ import (
 // A Counting sums up the packets of any set of lanes, step by step.
 type Counting struct {
 	lanes  [packet.Lanes]lane
+	made   uint64 // the lanes that have their memory
 	now    uint32
 	sample bool
 
@@ -32,6 +33,8 @@ type lookup struct {
 	id       uint32
 	side     uint8
 	kind     Counter
+	slot     uint16 // its target's
+	packets  uint32 // that the slot had with it; 0 if it does not count
 }
 
 // run is how many packets are looked up together.
@@ -51,35 +54,61 @@ func (c *Counting) Add(headers []packet.Header, tags []tag.Pair) {
 		}
 		c.counted += len(batch)
 		lookups := c.lookups[:len(batch)]
+		c.classify(batch)
 		c.hash(batch, lookups)
 		c.warm(batch, lookups)
 		for i := range batch {
-			if h := &batch[i]; h.Traits&packet.Inner == 0 {
-				if at := c.count(h, &lookups[i]); len(tags) > 0 && tags[from+i].Window != tag.None {
-					c.tag(at, tags[from+i].Window)
-				}
+			if h, k := &batch[i], &lookups[i]; h.Traits&packet.Inner == 0 {
+				c.count(h, k)
+			} else {
+				k.packets = 0
 			}
+		}
+		for i := 0; i < len(batch) && len(tags) > 0; i++ {
+			if t := tags[from+i].Window; t != tag.None && lookups[i].packets > 0 {
+				c.tag(uint32(lookups[i].slot), t)
+			}
+		}
+		if c.sample {
+			c.summary.sample(batch, lookups)
 		}
 	}
 }
 
-func (c *Counting) hash(headers []packet.Header, lookups []lookup) {
+// The passes over a run make no choice that a processor cannot guess: they list
+// the packets that need more, without a branch, and then go through the list.
+
+func (c *Counting) classify(headers []packet.Header) {
+	var others [run]uint8
+	var lanes uint64
+	n := uint32(0)
 	for i := range headers {
+		h := &headers[i]
+		c.lookups[i%run].kind, others[n%run], lanes = tcpKindOf(h), uint8(i), lanes|1<<(h.Lane%packet.Lanes)
+		n += nonzero(uint32(h.Protocol^packet.TCP) | uint32(h.Traits&packet.LaterFragment))
+	}
+	for _, i := range others[:n] {
+		c.lookups[i%run].kind = Kind(&headers[i])
+	}
+	for lanes &^= c.made; lanes != 0; lanes &= lanes - 1 {
+		c.open(uint8(bits.TrailingZeros64(lanes)))
+	}
+}
+
+func (c *Counting) open(lane uint8) {
+	c.lanes[lane], c.made = newLane(), c.made|1<<lane
+}
+
+func (c *Counting) hash(headers []packet.Header, lookups []lookup) {
+	for i := range lookups[:len(headers)] {
 		h, k := &headers[i], &lookups[i]
-		if k.kind = tcpKindOf(h); h.Protocol != packet.TCP || h.Traits&packet.LaterFragment != 0 {
-			k.kind = Kind(h)
-		}
 		protocol := uint64(h.Protocol) << 24
 		k.src = h.Src.Hash(protocol | uint64(h.SrcPort)<<8)
 		k.dst = h.Dst.Hash(protocol | uint64(h.DstPort)<<8)
 		hash := packet.Mix(k.src+k.dst, golden)
 		_, greater := bits.Sub64(k.dst, k.src, 0)
 		k.id, k.side = uint32(hash>>32)|1, uint8(greater)
-		l := &c.lanes[h.Lane%packet.Lanes]
-		if l.Connections == nil {
-			*l = newLane()
-		}
-		k.set = &l.Connections[hash%connectionSets]
+		k.set = &c.lanes[h.Lane%packet.Lanes].Connections[hash%connectionSets]
 	}
 }
 
@@ -98,7 +127,7 @@ func (c *Counting) warm(headers []packet.Header, lookups []lookup) {
 		k := &lookups[i]
 		k.conn = &k.set[wayOf(k.set, k.id)%ways]
 		firsts[n%run] = uint8(i)
-		n += uint(min((k.conn.ID^k.id)|(k.conn.Ends[k.side&1].Last^c.now), 1))
+		n += uint(nonzero((k.conn.ID ^ k.id) | (k.conn.Ends[k.side&1].Last ^ c.now)))
 	}
 	for i, first := range firsts[:n] {
 		h := &headers[first]
@@ -112,20 +141,20 @@ func (c *Counting) warm(headers []packet.Header, lookups []lookup) {
 	c.touched = touched
 }
 
-// count returns the slot of the packet's target.
-func (c *Counting) count(h *packet.Header, k *lookup) uint32 {
+func (c *Counting) count(h *packet.Header, k *lookup) {
 	from := &k.conn.Ends[k.side&1]
 	if k.conn.ID != k.id || from.Last != c.now || k.kind == SYN || int(from.Slot) >= len(c.slots) || c.slots[from.Slot].addr != h.Dst {
 		from = c.enter(h, k)
 	}
 	s, to, kind := &c.slots[from.Slot], &k.conn.Ends[^k.side&1], k.kind%kinds
 	size := sizeClass[min((h.Length+7)/8, 255)] & 63
-	place := (Unanswered + rank[from.Packets] + ranks*Counter(min(to.Packets, 1)+uint8(to.Sent/sentFirst))) & 63
+	place := (Unanswered + rank[from.Packets] + ranks*(Counter(nonzero(uint32(to.Packets)))+Counter(to.Sent/sentFirst))) & 63
 	s.counts[kind]++
 	s.counts[size]++
 	s.counts[place]++
 	s.touched |= 1<<kind | 1<<size | 1<<place
 	s.packets++
+	k.slot, k.packets = from.Slot, s.packets
 	s.bytes += uint64(h.Length)
 	s.payload += uint64(h.Payload)
 	if news := sentBy[kind] &^ from.Sent; news != 0 {
@@ -134,16 +163,10 @@ func (c *Counting) count(h *packet.Header, k *lookup) uint32 {
 			s.compare(&c.lanes[h.Lane%packet.Lanes], h)
 		}
 	}
-	from.Packets += min(^from.Packets, 1)
+	from.Packets += uint8(nonzero(uint32(^from.Packets)))
 	if h.Traits&packet.FirstFragment != 0 {
 		s.add(FirstFragments, 1)
 	}
-	if c.sample {
-		if hash := uint32(packet.Mix(k.src^uint64(h.Time), (k.dst+uint64(h.Seq)<<32+uint64(h.Length))|1)); sampled(hash, uint64(s.packets)) {
-			c.summary.addSample(hash, h)
-		}
-	}
-	return uint32(from.Slot)
 }
 
 // enter gives a packet its connection, and its sender's end a slot. It returns that end.
@@ -255,6 +278,6 @@ func (c *Counting) Close(s *Summary, gap int64) {
 		gap = forget + 1
 	}
 	if c.now += uint32(gap); c.now > 1<<31 {
-		c.lanes, c.now = [packet.Lanes]lane{}, 2*forget
+		c.lanes, c.made, c.now = [packet.Lanes]lane{}, 0, 2*forget
 	}
 }

@@ -49,7 +49,8 @@ func (c *Counting) Save() (lanes []SavedLane, now uint32) {
 func (c *Counting) Restore(lanes []SavedLane, now uint32) {
 	c.now = now
 	for _, saved := range lanes {
-		l := newLane()
+		c.open(saved.Lane % packet.Lanes)
+		l := &c.lanes[saved.Lane%packet.Lanes]
 		copy(l.Sizes, saved.Sizes)
 		for _, p := range saved.Connections {
 			l.Connections[uint(p.At)/ways%connectionSets][uint(p.At)%ways] = p.Entry
@@ -57,7 +58,6 @@ func (c *Counting) Restore(lanes []SavedLane, now uint32) {
 		for _, p := range saved.Sources {
 			l.Sources[uint(p.At)%sourceSlots] = p.Entry
 		}
-		c.lanes[saved.Lane%packet.Lanes] = l
 	}
 }
 

@@ -76,15 +76,29 @@ const (
 
 // sampled only gets stricter as packets grows, so a lane that knows just its own
 // packets keeps all that the judge will want.
-func sampled(hash uint32, packets uint64) bool {
-	return uint64(hash)*max(packets, sampleSize*sampleShare) < sampleSize<<32
+func sampled(hash uint32, packets uint64) bool { return sampleBit(hash, packets) != 0 }
+
+func sampleBit(hash uint32, packets uint64) uint32 {
+	_, below := bits.Sub64(uint64(hash)*max(packets, sampleSize*sampleShare), sampleSize<<32, 0)
+	return uint32(below)
 }
 
-func (s *Summary) addSample(hash uint32, h *packet.Header) {
-	n := len(s.Samples)
-	s.Samples = slices.Grow(s.Samples, 1)[:n+1]
-	s.Samples[n].Hash = hash
-	s.Samples[n].Header = *h
+// sample keeps those of some counted headers that are sampled.
+func (s *Summary) sample(headers []packet.Header, lookups []lookup) {
+	var hashes [run]uint32
+	var chosen [run]uint8
+	n := uint32(0)
+	for i := range lookups[:len(headers)] {
+		h, k := &headers[i], &lookups[i]
+		hash := uint32(packet.Mix(k.src^uint64(h.Time), (k.dst+uint64(h.Seq)<<32+uint64(h.Length))|1))
+		hashes[n%run], chosen[n%run] = hash, uint8(i)
+		n += sampleBit(hash, uint64(k.packets)) & nonzero(k.packets)
+	}
+	s.Samples = slices.Grow(s.Samples, int(n))[:len(s.Samples)+int(n)]
+	for i, added := 0, s.Samples[len(s.Samples)-int(n):]; i < len(added); i++ {
+		added[i].Hash = hashes[i%run]
+		added[i].Header = headers[chosen[i%run]]
+	}
 }
 
 func (s *Summary) reset() {
