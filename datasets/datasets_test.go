@@ -59,6 +59,18 @@ func collect(all, b *column.Batch) {
 	all.Len += b.Len
 }
 
+func TestSidesWithinADataset(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, Options{}, rows(3))
+	write(t, filepath.Join(dir, Train), Options{}, rows(2))
+	check(t, os.WriteFile(filepath.Join(dir, "test.parquet"), nil, 0o600))
+	for side, want := range map[string]string{Train: filepath.Join(dir, Train), Test: dir} {
+		if got, _ := Side(dir, side); got != want {
+			t.Errorf("%s is %s", side, got)
+		}
+	}
+}
+
 type fataler interface {
 	Helper()
 	Fatal(...any)

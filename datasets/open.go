@@ -58,11 +58,13 @@ func Open(path string) (*Dataset, error) {
 // Side returns the path of one side of the split in dir: a folder, or a file such
 // as train.parquet. If there is none, it returns dir and false.
 func Side(dir, side string) (string, bool) {
-	if _, err := store.Local.Stat(filepath.Join(dir, ManifestName)); err == nil {
-		return dir, false // a dataset, whatever was saved beside its views
+	exists := func(path ...string) bool {
+		_, err := store.Local.Stat(filepath.Join(path...))
+		return err == nil
 	}
 	for _, path := range []string{filepath.Join(dir, side), filepath.Join(dir, side+".parquet")} {
-		if _, err := store.Local.Stat(path); err == nil {
+		// Within a dataset only Weir's own sides count, not files saved beside its views.
+		if exists(path, ManifestName) || exists(path) && !exists(dir, ManifestName) {
 			return path, true
 		}
 	}

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"strconv"
+	"strings"
 
-	"github.com/spf13/cast"
 	"github.com/spf13/cobra"
 
 	"weir/internal/progress"
@@ -18,7 +19,7 @@ import (
 func trainCommand(g *globals) *cobra.Command {
 	options := train.DefaultOptions()
 	var out modelOutput
-	var weights map[string]string
+	var weights []string
 	cmd := &cobra.Command{
 		Use:   "train DATASET... -o FILE.onnx",
 		Short: "Fit boosted trees to labeled datasets",
@@ -37,10 +38,11 @@ and to set the threshold.`,
 				return err
 			}
 			options.Workers, options.Progress, options.ClassWeights = g.workers, &train.Progress{}, map[string]float64{}
-			for class, text := range weights {
-				w, err := cast.ToFloat64E(text)
+			for _, pair := range weights {
+				class, text, _ := strings.Cut(pair, "=")
+				w, err := strconv.ParseFloat(text, 64)
 				if err != nil {
-					return fmt.Errorf("--class-weight gives %q %q, which is no number", class, text)
+					return fmt.Errorf("--class-weight: %q is not a class and a factor, such as syn=3", pair)
 				}
 				options.ClassWeights[class] = w
 			}
@@ -65,7 +67,7 @@ and to set the threshold.`,
 	flags.StringSliceVar(&options.Exclude, "exclude", nil, "`columns` that the model must not read")
 	flags.BoolVar(&options.Binary, "binary", false, "learn only benign against attack")
 	flags.BoolVar(&options.Balance, "balance", options.Balance, "give each class the same total weight")
-	flags.StringToStringVar(&weights, "class-weight", nil, "multiply classes' weights, as `class=factor`")
+	flags.StringSliceVar(&weights, "class-weight", nil, "multiply classes' weights, as `class=factor`")
 	flags.StringSliceVar(&options.Benign, "benign", nil, "more `datasets`, of ordinary traffic, which need no labels")
 	flags.StringSliceVar(&options.Validation, "validation", nil, "`datasets` to stop and set the threshold by, in place of --holdout")
 	flags.Float64Var(&options.Holdout, "holdout", options.Holdout, "`share` of the rows to hold out; 0 runs all rounds")
