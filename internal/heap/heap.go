@@ -16,7 +16,7 @@ func Tune() {
 	}
 	// The large tables hold no pointers, so collections are cheap, and the
 	// default would let garbage double the memory that --memory allows.
-	debug.SetGCPercent(40)
-	ballast = make([]byte, 64<<20)
+	debug.SetGCPercent(20)
+	ballast = make([]byte, 96<<20)
 	PreferHugePages(512 << 20)
 }

@@ -62,7 +62,7 @@ func (p *pages) add(other *pages) {
 // room returns n bytes of the store, which are valid until recycle. A buffer
 // for each column would leave five times its size in garbage as it grew.
 func (e *encoder) room(n int) []byte {
-	const blockSize = 256 << 10
+	const blockSize = 1 << 20
 	if n > blockSize/4 {
 		return make([]byte, n)
 	}
