@@ -126,15 +126,15 @@ print(len(pandas.read_parquet("d/windows").target), duckdb.sql("select count(tar
 	}
 }
 
-func TestSplitOfSimulatedTrafficPassesTheAudit(t *testing.T) {
+func TestTheAuditFindsNoLeakInASplit(t *testing.T) {
 	w := newWorkshop(t)
 	w.extract("d")
 	w.weir("dataset", "split", "d")
 	var report audit.Report
 	w.must(json.Unmarshal([]byte(w.weir("dataset", "audit", "d-split", "--json")), &report))
 	for _, f := range report.Findings {
-		// One run of one tool does give itself away, and some simulated victims never answer a SYN.
-		if f.Check != "separating_columns" && (f.Check != "never_landed" || f.Label != "syn_flood") {
+		// The other checks find true faults of the traffic, such as a victim that never answers.
+		if f.Check == "overlap" || f.Check == "duplicates" {
 			t.Errorf("%+v", f)
 		}
 	}

@@ -94,7 +94,7 @@ func (r *rows) next(p *pending) *row {
 func (r *rows) add(f *state, x *extra, why reason) {
 	next := r.next(&r.plain)
 	next.state = *f
-	next.extra.set(x)
+	next.set(x)
 	next.finish(why)
 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // ballast is never touched, so it takes no memory. It spares a growing heap its first twenty collections.
-var ballast []byte
+var ballast []byte //nolint:unused // being reachable is its job
 
 // Tune must be called before the tables are made. Nothing but speed and size depends on it.
 func Tune() {
