@@ -13,6 +13,7 @@ import (
 // A dealer decodes the stream and deals the headers out by lane.
 type dealer struct {
 	source capture.Source
+	rest   capture.Chunk // of the source's last chunk
 
 	batches     []batch
 	owner       [packet.Lanes]*batch
@@ -25,13 +26,16 @@ type dealer struct {
 // deal fills the workers' batches from the next chunk. It reports whether the
 // one after it is at hand, and whether this was the last.
 func (d *dealer) deal(ctx context.Context, batches []batch) (stored, last bool, err error) {
-	chunk, err := d.source.Next(ctx)
-	d.interrupted = err != nil && errors.Is(err, ctx.Err())
-	if last = d.interrupted || errors.Is(err, io.EOF); last {
-		chunk = capture.Chunk{Marks: []capture.Mark{{Step: d.step + 1, Restart: true}}}
-	} else if err != nil {
-		return false, false, err
+	if len(d.rest.Records) == 0 {
+		d.rest, err = d.source.Next(ctx)
+		d.interrupted = err != nil && errors.Is(err, ctx.Err())
+		if last = d.interrupted || errors.Is(err, io.EOF); last {
+			d.rest = capture.Chunk{Marks: []capture.Mark{{Step: d.step + 1, Restart: true}}}
+		} else if err != nil {
+			return false, false, err
+		}
 	}
+	chunk := d.cut()
 	d.batches = batches
 	for i := range batches {
 		batches[i].headers, batches[i].marks = batches[i].headers[:0], batches[i].marks[:0]
@@ -40,6 +44,24 @@ func (d *dealer) deal(ctx context.Context, batches []batch) (stored, last bool, 
 		d.owner[lane] = &batches[lane%len(batches)]
 	}
 	return chunk.Stored, last, capture.Runs(chunk.Records, chunk.Marks, d.decode, d.mark)
+}
+
+// maxDealt records go into one set of batches. A source may give a hundred times as many at once.
+const maxDealt = 4096
+
+// cut takes up to maxDealt records, with their marks, from the rest.
+func (d *dealer) cut() (chunk capture.Chunk) {
+	if len(d.rest.Records) <= maxDealt {
+		chunk, d.rest = d.rest, capture.Chunk{}
+		return chunk
+	}
+	n, _ := slices.BinarySearchFunc(d.rest.Marks, maxDealt, func(m capture.Mark, at int) int { return m.At - at })
+	chunk = capture.Chunk{Records: d.rest.Records[:maxDealt], Marks: d.rest.Marks[:n], Stored: true}
+	d.rest.Records, d.rest.Marks = d.rest.Records[maxDealt:], slices.Clone(d.rest.Marks[n:])
+	for i := range d.rest.Marks {
+		d.rest.Marks[i].At -= maxDealt
+	}
+	return chunk
 }
 
 func (d *dealer) mark(m capture.Mark) error {

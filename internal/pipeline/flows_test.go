@@ -123,6 +123,12 @@ func TestWindowsCountTheOutermostTarget(t *testing.T) {
 		row{"target": "10.0.0.2", "time": Epoch.Add(200 * ms), "packets_step": 100, "packets_1s": 200, "packets_10s": 200, "udp_share": 1})
 }
 
+func TestAStepMayHoldMorePacketsThanASlotCounts(t *testing.T) {
+	const n = 1<<16 + 1000
+	got := setup{}.run(t, Source(1000, slices.Repeat([]capture.Record{At(0, Client.To(Server).SYN())}, n)...))
+	expect(t, got.windows, row{"packets_step": n, "syn_share": 1, "size_64_share": 1})
+}
+
 func TestEvictionTakesTheOldestUnansweredFirst(t *testing.T) {
 	records := connect()
 	for i := range 20_000 {

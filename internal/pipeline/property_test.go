@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -20,6 +21,7 @@ import (
 	"weir/capture/packet"
 	"weir/features"
 	"weir/features/column"
+	"weir/features/flow"
 	"weir/features/window"
 	. "weir/internal/testpacket"
 )
@@ -105,6 +107,36 @@ func TestRowsDoNotDependOnWorkersOrBlocks(t *testing.T) {
 		want := s.run(t, Source(1000, records...))
 		for _, s.workers = range []int{2, 7, 64} {
 			sameRows(t, fmt.Sprint("seed ", seed, ", workers ", s.workers), want, s.run(t, Source(3*s.workers, records...)))
+		}
+	}
+}
+
+func TestAHugeChunkGivesTheSameRows(t *testing.T) {
+	records, _ := medley(1, 10_000, true)
+	s := setup{columns: []string{"start_time", "src_ip", "fwd_bytes"}}
+	sameRows(t, "one block", s.run(t, Source(100, records...)), s.run(t, Source(len(records), records...)))
+}
+
+func TestAColumnDoesNotDependOnWhichOthersAreChosen(t *testing.T) {
+	records, _ := medley(1, 500, true)
+	sums := func(names ...string) map[string]float64 {
+		sums := map[string]float64{}
+		for _, r := range (setup{columns: names}).run(t, Source(100, records...)).flows {
+			for name, v := range r {
+				sums[name] += float64(crc32.ChecksumIEEE(fmt.Append(nil, v)))
+			}
+		}
+		return sums
+	}
+	all, sets := sums(), map[string][]string{}
+	for _, c := range flow.Select(nil).Columns() {
+		sets[c.Set] = append(sets[c.Set], c.Name)
+	}
+	for _, names := range sets {
+		for name, sum := range sums(append(names, "start_time", "src_ip")...) {
+			if name != "" && sum != all[name] { // "" holds the whole row, for sorting
+				t.Errorf("%s differs when only its set is chosen", name)
+			}
 		}
 	}
 }
