@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"weir/internal/heap"
 	"weir/internal/pipeline"
 	"weir/internal/progress"
 )
@@ -47,6 +48,9 @@ func (in *inputFlags) read(cmd *cobra.Command, locations []string, what string, 
 		return err
 	}
 	defer source.Close()
+	if _, total := source.Progress(); total == 0 || total > 32<<20 { // clearing huge pages would slow a small run
+		heap.PreferHugePages(512 << 20)
+	}
 	if what != "" {
 		defer progress.Watch(cmd.ErrOrStderr(), what, source.Progress)()
 	}

@@ -1,4 +1,5 @@
 // Package heap sets the collector up for a program that fills large tables.
+// Nothing but speed and size depends on it.
 package heap
 
 import (
@@ -6,17 +7,26 @@ import (
 	"runtime/debug"
 )
 
-// ballast is never touched, so it takes no memory. It spares a growing heap its first twenty collections.
-var ballast []byte //nolint:unused // being reachable is its job
+// ballast spares a growing heap its first twenty collections.
+var ballast [][]byte
 
-// Tune must be called before the tables are made. Nothing but speed and size depends on it.
+// Tune leaves the collector alone if the user has set it.
 func Tune() {
-	if os.Getenv("GOGC") != "" {
-		return
+	if os.Getenv("GOGC") == "" {
+		ballast = reserve(96 << 20)
+		// The large tables hold no pointers, so collections are cheap, and the
+		// default would let garbage double the memory that --memory allows.
+		debug.SetGCPercent(20)
 	}
-	// The large tables hold no pointers, so collections are cheap, and the
-	// default would let garbage double the memory that --memory allows.
-	debug.SetGCPercent(20)
-	ballast = make([]byte, 96<<20)
-	PreferHugePages(512 << 20)
+}
+
+// reserve returns heap that takes no memory, since nothing has touched it. It
+// comes in pieces because Go clears a whole allocation if any of it was used before.
+func reserve(bytes int) (pieces [][]byte) {
+	const piece = 8 << 20
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for ; bytes > 0; bytes -= piece {
+		pieces = append(pieces, make([]byte, piece))
+	}
+	return pieces
 }

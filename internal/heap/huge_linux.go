@@ -11,8 +11,10 @@ import (
 //
 // Many systems give huge pages only on request, and Go makes none. So this
 // reserves address space without touching it, marks it, and hands it back to the
-// allocator, which uses it next. Nothing but speed depends on that.
+// allocator, which uses it next.
 func PreferHugePages(bytes int) {
-	_ = unix.Madvise(make([]byte, bytes), unix.MADV_HUGEPAGE)
+	for _, piece := range reserve(bytes) {
+		_ = unix.Madvise(piece, unix.MADV_HUGEPAGE)
+	}
 	runtime.GC()
 }
