@@ -83,17 +83,19 @@ func (ts *targets) baseline() *Baseline {
 	return b
 }
 
-// warmPage reads the first lines of all that a page's targets hold.
-func warmPage(page []cell) (touched uint64) {
+// warmPage reads a page's targets, and what learning from them or removing them will touch.
+func (ts *targets) warmPage(page []cell) (touched uint64) {
 	for i := range page {
 		touched += uint64(page[i].Key.Bits) + page[i].Logged
 	}
 	for i := range page {
-		t := &page[i].target
-		touched += uint64(t.Steps[:1][0].End) + uint64(t.Counts[:1][0]) + t.Logged
-		if t.Baseline != nil {
+		if t := &page[i].target; t.Baseline != nil {
+			touched += uint64(t.Steps[:1][0].End) + uint64(t.Counts[:1][0])
 			touched += uint64(t.Baseline.Rates[0]+t.Baseline.Rates[counters/2]) + uint64(t.Baseline.Seconds)
 		}
+	}
+	for i := range page {
+		touched += ts.byKey.Touch(ts.hash(page[i].Key)) + uint64(page[i].steps[0].End)
 	}
 	return touched
 }
@@ -140,7 +142,7 @@ func (j *Judge) all() iter.Seq2[*targets, *target] {
 	return func(yield func(*targets, *target) bool) {
 		for _, in := range [...]*targets{&j.hosts, &j.prefixes} {
 			for _, page := range in.pages {
-				j.warmth += warmPage(page)
+				j.warmth += in.warmPage(page)
 				for i := range page {
 					if t := &page[i].target; t.Key.Bits != 0 && !yield(in, t) {
 						return
