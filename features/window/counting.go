@@ -273,7 +273,7 @@ func (s *slot) progress(from *end, news sent) {
 func (c *Counting) Close(s *Summary, gap int64) {
 	c.spill()
 	*s, c.summary = c.summary, *s
-	c.summary.reset()
+	c.summary.reset(s)
 	if gap < 0 || gap > forget {
 		gap = forget + 1
 	}

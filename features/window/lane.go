@@ -34,7 +34,7 @@ type connection struct {
 // An end is what one side of a connection has sent.
 type end struct {
 	Last    uint32 // when
-	Slot    uint16 // its peer's place in that step's summary
+	Slot    uint16 // its peer's slot then
 	Ack     uint16 // its last ackMark
 	Counted uint16 // when it last counted towards Connections10
 	Packets uint8  // up to 255

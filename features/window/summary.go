@@ -101,8 +101,20 @@ func (s *Summary) sample(headers []packet.Header, lookups []lookup) {
 	}
 }
 
-func (s *Summary) reset() {
-	*s = Summary{Hosts: s.Hosts[:0], Counts: s.Counts[:0], Tags: s.Tags[:0], Samples: s.Samples[:0]}
+// reset empties s. It gives up memory that a step like the last would not need,
+// or each burst would leave its own in one more of the summaries that are under way.
+func (s *Summary) reset(last *Summary) {
+	*s = Summary{
+		Hosts: reuse(s.Hosts, len(last.Hosts)), Counts: reuse(s.Counts, len(last.Counts)+16),
+		Tags: reuse(s.Tags, len(last.Tags)), Samples: reuse(s.Samples, len(last.Samples)),
+	}
+}
+
+func reuse[T any](spent []T, needed int) []T {
+	if cap(spent) > 8*(needed+4) {
+		return nil
+	}
+	return spent[:0]
 }
 
 // A tally is Sums that knows which counters it has touched.

@@ -14,6 +14,8 @@ import (
 type dealer struct {
 	source capture.Source
 	rest   capture.Chunk // of the source's last chunk
+	taken  int           // of its records
+	marks  []capture.Mark
 
 	batches     []batch
 	owner       [packet.Lanes]*batch
@@ -21,18 +23,22 @@ type dealer struct {
 	step        int64
 	counts      [packet.Skips]int64
 	interrupted bool
+	err         error // the source's
 }
 
 // deal fills the workers' batches from the next chunk. It reports whether the
-// one after it is at hand, and whether this was the last.
-func (d *dealer) deal(ctx context.Context, batches []batch) (stored, last bool, err error) {
-	if len(d.rest.Records) == 0 {
+// one after it is at hand, and whether this was the last. So is an empty one
+// when the source fails, since what came before must still be judged.
+func (d *dealer) deal(ctx context.Context, batches []batch) (stored, last bool) {
+	if !d.pending() {
+		var err error
 		d.rest, err = d.source.Next(ctx)
-		d.interrupted = err != nil && errors.Is(err, ctx.Err())
-		if last = d.interrupted || errors.Is(err, io.EOF); last {
+		d.taken = 0
+		d.interrupted, last = err != nil && errors.Is(err, ctx.Err()), err != nil
+		if d.interrupted || errors.Is(err, io.EOF) {
 			d.rest = capture.Chunk{Marks: []capture.Mark{{Step: d.step + 1, Restart: true}}}
 		} else if err != nil {
-			return false, false, err
+			d.rest, d.err = capture.Chunk{}, err
 		}
 	}
 	chunk := d.cut()
@@ -43,26 +49,30 @@ func (d *dealer) deal(ctx context.Context, batches []batch) (stored, last bool, 
 	for lane := range d.owner {
 		d.owner[lane] = &batches[lane%len(batches)]
 	}
-	return chunk.Stored, last, capture.Runs(chunk.Records, chunk.Marks, d.decode, d.mark)
+	_ = capture.Runs(chunk.Records, chunk.Marks, d.decode, d.mark) // neither fails
+	return chunk.Stored, last
 }
 
-// maxDealt records go into one set of batches. A source may give a hundred times as many at once.
-const maxDealt = 4096
+// So many records and marks go into one set of batches. A source may give a hundred times as many at once.
+const maxRecords, maxMarks = 4096, 128
 
-// cut takes up to maxDealt records, with their marks, from the rest.
-func (d *dealer) cut() (chunk capture.Chunk) {
-	if len(d.rest.Records) <= maxDealt {
-		chunk, d.rest = d.rest, capture.Chunk{}
-		return chunk
+// cut takes the start of the rest.
+func (d *dealer) cut() capture.Chunk {
+	records, marks := d.rest.Records, d.rest.Marks
+	end := min(len(records), maxRecords)
+	for d.marks = d.marks[:0]; len(marks) > 0 && marks[0].At-d.taken <= end; marks = marks[1:] {
+		m := marks[0]
+		if m.At -= d.taken; len(d.marks) == maxMarks {
+			end = m.At
+			break
+		}
+		d.marks = append(d.marks, m)
 	}
-	n, _ := slices.BinarySearchFunc(d.rest.Marks, maxDealt, func(m capture.Mark, at int) int { return m.At - at })
-	chunk = capture.Chunk{Records: d.rest.Records[:maxDealt], Marks: d.rest.Marks[:n], Stored: true}
-	d.rest.Records, d.rest.Marks = d.rest.Records[maxDealt:], slices.Clone(d.rest.Marks[n:])
-	for i := range d.rest.Marks {
-		d.rest.Marks[i].At -= maxDealt
-	}
-	return chunk
+	d.rest.Records, d.rest.Marks, d.taken = records[end:], marks, d.taken+end
+	return capture.Chunk{Records: records[:end], Marks: d.marks, Stored: d.rest.Stored || d.pending()}
 }
+
+func (d *dealer) pending() bool { return len(d.rest.Records)+len(d.rest.Marks) > 0 }
 
 func (d *dealer) mark(m capture.Mark) error {
 	d.step = m.Step

@@ -97,7 +97,7 @@ func (o *DetectOptions) tracking() incident.Options {
 	return incident.Options{Model: o.Model, Library: o.Library, Site: o.Site, Sensor: o.Sensor, Emit: o.Alert}
 }
 
-// detectWindows calls stepped after each step, on the judge's goroutine.
+// detectWindows calls stepped after each step.
 func (o *DetectOptions) detectWindows(ctx context.Context, source capture.Source, judge *window.Judge, stepped func() error) (*Detected, error) {
 	tracker, err := incident.NewWindows(judge, o.tracking())
 	if err != nil {

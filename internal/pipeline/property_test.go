@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
@@ -23,6 +24,7 @@ import (
 	"weir/features/column"
 	"weir/features/flow"
 	"weir/features/window"
+	"weir/internal/pipeline"
 	. "weir/internal/testpacket"
 )
 
@@ -115,6 +117,36 @@ func TestAHugeChunkGivesTheSameRows(t *testing.T) {
 	records, _ := medley(1, 10_000, true)
 	s := setup{columns: []string{"start_time", "src_ip", "fwd_bytes"}}
 	sameRows(t, "one block", s.run(t, Source(100, records...)), s.run(t, Source(len(records), records...)))
+}
+
+// failing is a source that ends with an error.
+type failing struct{ capture.Source }
+
+var errBroken = errors.New("broken")
+
+func (f failing) Next(ctx context.Context) (capture.Chunk, error) {
+	chunk, err := f.Source.Next(ctx)
+	if err != nil {
+		err = errBroken
+	}
+	return chunk, err
+}
+
+func TestEveryStepBeforeAReadErrorIsJudged(t *testing.T) {
+	var records []capture.Record
+	for step := range 300 {
+		records = append(records, At(time.Duration(step)*capture.Step, Client.To(Server).SYN()))
+	}
+	for _, workers := range []int{1, 2, 8} {
+		steps := 0
+		_, err := pipeline.Run(t.Context(), failing{Source(100*workers, records...)}, pipeline.Job{
+			Workers: workers, Judge: window.NewJudge(window.Options{}),
+			Windows: func([]*window.Row, *column.Batch) error { steps++; return nil },
+		})
+		if !errors.Is(err, errBroken) || steps != len(records)-1 {
+			t.Errorf("%d workers judged %d steps, with error %v", workers, steps, err)
+		}
+	}
 }
 
 func TestAColumnDoesNotDependOnWhichOthersAreChosen(t *testing.T) {

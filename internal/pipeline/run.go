@@ -45,9 +45,9 @@ func Run(ctx context.Context, source capture.Source, job Job) (Account, error) {
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	d, s := &dealer{source: source}, &schedule{abort: stop, judge: stage{do: job.judge}}
-	s.deal.do = func(batches []batch) (err error) {
-		s.stored, s.last, err = d.deal(reading, batches)
-		return err
+	s.deal.do = func(batches []batch) error {
+		s.stored, s.last = d.deal(reading, batches)
+		return nil
 	}
 	for i := range min(max(job.Workers, 1), packet.Lanes) {
 		var tagger tag.Tagger
@@ -62,7 +62,7 @@ func Run(ctx context.Context, source capture.Source, job Job) (Account, error) {
 		s.meters = append(s.meters, stage{do: func(batches []batch) error { return job.meter(i, m, &batches[i]) }})
 	}
 	err := s.run()
-	return NewAccount(source.Report(), d.counts, d.interrupted), err
+	return NewAccount(source.Report(), d.counts, d.interrupted), cmp.Or(err, d.err)
 }
 
 func (job Job) meter(worker int, m *features.Meter, b *batch) error {
