@@ -8,7 +8,7 @@ import (
 )
 
 // ballast spares a growing heap its first twenty collections.
-var ballast [][]byte
+var ballast [][]byte //nolint:unused // being reachable is its job
 
 // Tune leaves the collector alone if the user has set it.
 func Tune() {
