@@ -7,7 +7,7 @@ import (
 
 // Up to usual chunks are under way, since more would fall out of the cache. A
 // worker with nothing else to do, as while another writes a row group, deals up to depth.
-const usual, depth = 8, 16
+const usual, depth = 8, 40
 
 // A schedule takes each chunk through its stages: it is dealt, metered by every
 // meter, and judged. Each stage takes the chunks in order, one at a time.
