@@ -7,18 +7,14 @@ import (
 	"weir/features/index"
 )
 
-const stepsPerSweep = second / stepLength
-
-// Advance opens a step. Once a second it ends the flows that have timed out. A
-// packet never joins a flow after its deadline, so rows do not depend on when that is.
+// Advance opens a step, and ends the flows that have timed out. Their memory is
+// then still in the cache when the step's new flows take it.
 func (t *Table) Advance(step int64) error {
 	before := t.step
 	t.step = step
-	if step/stepsPerSweep != before/stepsPerSweep {
-		// Singles leave in the order in which they came.
-		t.dropSingles(math.MaxInt, step-t.idle/stepLength-1, byIdle)
-		t.sweep(step * stepLength)
-	}
+	// Singles leave in the order in which they came.
+	t.dropSingles(math.MaxInt, step-t.idle/stepLength-1, byIdle)
+	t.sweep(step * stepLength)
 	if t.window > 0 && step/t.window != before/t.window {
 		for s := range t.singles.unwritten() {
 			t.rows.addSingle(s, byWindow)
@@ -38,7 +34,11 @@ func (t *Table) sweep(now int64) {
 	for flows := range slices.Chunk(t.overdue, 32) {
 		touched := t.touched
 		for _, n := range flows {
-			touched += t.byKey.Touch(t.slab.hash(n)) + uint64(t.slab.at(n).Last)
+			touched += t.byKey.Touch(t.slab.hash(n))
+		}
+		for _, n := range flows {
+			f := t.slab.at(n)
+			touched += uint64(f.touch() + f.touchRest())
 		}
 		t.touched = touched
 		for _, n := range flows {

@@ -38,6 +38,11 @@ func (f *state) touch() int64 {
 	return f.Start + f.Run.Bytes + forward.Payload.Sum + int64(forward.Flags[0]) + backward.Bytes + backward.Gap.Sum + backward.HeaderBytes + f.Last
 }
 
+// touchRest reads the others.
+func (f *state) touchRest() int64 {
+	return f.Events[fwd].Bulk.Bytes + f.Burst + f.Active.Sum + f.Began + int64(f.MACs[11])
+}
+
 // Conn is the part of a flow that carries over when a timeout or a window cuts it into rows.
 type Conn struct {
 	packet.Tuple

@@ -20,7 +20,7 @@ type single struct {
 
 const (
 	singlesPerPage = 256
-	sparePages     = 32        // are kept, since a second's singles leave at once
+	sparePages     = 32        // are kept, since a step's singles leave at once
 	singleMask     = 1<<30 - 1 // numbers wrap here, to fit the index
 )
 
