@@ -39,7 +39,7 @@ func TestDefaultModelOnPublicCaptures(t *testing.T) {
 	cases, err := accuracy.PublicCases(t.Context(), testenv.Captures(t))
 	outcomes := judgeCases(t, cases, err)
 	for _, c := range cases {
-		// The DNS amplification is a trickle: it takes half a second to reach the floor.
+		// The DNS amplification is a trickle: the steps that end within 300 ms hold 40 packets, which is under the floor.
 		if delay := outcomes[c.Name].Delay; c.Group == accuracy.Attacks && delay > accuracy.Prompt && !strings.Contains(c.Name, "RRSIG") {
 			t.Errorf("%s: the first alert took %v", c.Name, delay)
 		}
@@ -48,7 +48,7 @@ func TestDefaultModelOnPublicCaptures(t *testing.T) {
 
 func TestDefaultModelOnRealTools(t *testing.T) {
 	if os.Getenv("WEIR_TEST_RECORD") == "" {
-		t.Skip("WEIR_TEST_RECORD=1 records the tools, as root, in network namespaces; it takes two minutes")
+		t.Skip("WEIR_TEST_RECORD=1 records the tools, as root, in network namespaces; it takes three minutes")
 	}
 	for _, tool := range []string{"ip", "tc", "tcpdump", "openssl", "nginx", "nsd", "hping3", "slowhttptest", "wrk", "ab", "dnsperf", "iperf3", "curl"} {
 		testenv.Tool(t, tool)

@@ -57,6 +57,13 @@ func (r *Row) overdue() uint64 {
 	return unfinished - min(unfinished, r.Now[SYN])
 }
 
+func (r *Row) strayFlags() uint64 {
+	flags := r.Second[FIN] + r.Second[RST] + r.Second[OddFlags]
+	return flags - min(flags, r.Second[Closes])
+}
+
+func (r *Row) fragmentedAnswers() uint64 { return min(r.Long[FirstFragments], r.Long[DNSResponse]) }
+
 // inSecond adds a column of one counter in the last second.
 func (b *builder) inSecond(name, unit, doc string, c Counter) {
 	b.count(name+"_1s", unit, doc+", in the last second", func(r *Row) uint64 { return r.Second[c] })
@@ -91,11 +98,19 @@ func (b *builder) conduct() {
 		func(r *Row) float32 { return r.excess(Unanswered) + r.excess(Unanswered+1) + r.excess(Unanswered+2) })
 	b.real("hoarded_excess", "connections", "Connections above the usual of sources that have had 12 others in 10 s", func(r *Row) float32 { return r.excess(Hoarded) })
 	b.real("midstream_excess", "connections", "TCP connections above the usual that began without SYN", func(r *Row) float32 { return r.excess(Midstream) })
-	b.count("stray_resets", "packets", "Resets less the connections that their senders closed", func(r *Row) uint64 { return r.shortfall(RST, Closes) })
+	b.count("stray_flags", "packets", "FINs, resets and odd flags, less the connections that their senders closed", (*Row).strayFlags)
+	b.real("stray_flags_per_connection", "ratio", "The same, over connections and steps", func(r *Row) float32 { return ratio(r.strayFlags(), r.Second[Connections]) })
+	b.count("other_protocols_1s", "packets", "ICMP, GRE and other protocols than TCP and UDP, in the last second",
+		func(r *Row) uint64 {
+			return r.Second[ICMPEcho] + r.Second[ICMPOther] + r.Second[GRE] + r.Second[OtherProtocol]
+		})
+	b.count("unanswered_1s", "packets", "Packets on connections that the target has sent nothing on, in the last second",
+		func(r *Row) uint64 { return r.Second.total(Unanswered, ranks) })
 	b.count("stray_syn_acks", "packets", "SYN-ACKs less the first packets on connections that the target began", func(r *Row) uint64 { return r.shortfall(SYNACK, Solicited) })
 	b.count("datagram_openings", "connections", "Connections begun, less SYNs, SYN-ACKs, DNS queries and TCP connections without SYN",
 		func(r *Row) uint64 { return r.shortfall(Unanswered, SYN, SYNACK, DNSQuery, Midstream) })
 	b.count("bare_hoarded", "connections", "Connections of sources that have had 12 others in 10 s, less handshakes", func(r *Row) uint64 { return r.shortfall(Hoarded, Handshakes) })
+	b.real("hoarded_per_source", "ratio", "Those connections in 10 s, over the sources", func(r *Row) float32 { return ratio(r.Long[Hoarded], r.Long[Sources10]) })
 	b.real("ignored_excess", "connections", "Connections begun above the usual, less the answered ones above the usual",
 		func(r *Row) float32 { return max(r.excess(Unanswered)-r.excess(Replies), 0) })
 	b.real("openings_over_usual", "ratio", "Connections begun, over the usual ones plus 1",
@@ -121,6 +136,8 @@ func (b *builder) conduct() {
 	b.count("amplified_1s", "packets", "DNS responses, UDP from amplifiers' ports and later fragments, in the last second",
 		func(r *Row) uint64 { return r.Second[DNSResponse] + r.Second[Reflected] + r.Second[Fragment] })
 	b.count("fragments_10s", "packets", "Later fragments in 10 s", func(r *Row) uint64 { return r.Long[Fragment] })
+	b.count("fragmented_answers_10s", "packets", "The fewer of first fragments and of DNS responses, in 10 s", (*Row).fragmentedAnswers)
+	b.real("fragmented_answer_share_10s", "ratio", "The same, over those responses", func(r *Row) float32 { return ratio(r.fragmentedAnswers(), r.Long[DNSResponse]) })
 	b.count("hosts_step", "hosts", "For a prefix, its hosts with a packet in the step", func(r *Row) uint64 { return r.Now[Hosts] })
 	b.real("opening_share_step", "ratio", "Share of the step's packets that began a connection", func(r *Row) float32 { return ratio(r.Now[Unanswered], r.Now[Packets]) })
 	b.count("stalled_10s", "connections", "Times in 10 s that a connection, after a pause and no new data, again pushed a few bytes or offered no window; only on ports 80, 8000 and 8080, or from a source with 12 others",

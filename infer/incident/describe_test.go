@@ -52,6 +52,13 @@ func TestAMixtureHasEachVectorAndAFingerprintForEach(t *testing.T) {
 	near(t, "the coverage of all", covered, 1, 0.01)
 }
 
+func TestAnIPv6FilterWithoutFragmentsIsShort(t *testing.T) {
+	end := detect(t, byOpenings, send(2000, "2400::/12", "2001:db8::20", udp(123, 80, 440))).last()
+	if want := "dst host 2001:db8::20 and udp and src port 123 and dst port 80 and ip6[4:2] = 448 and ip6[6] != 44"; end.Fingerprint.Tcpdump != want {
+		t.Errorf("the filter is %q", end.Fingerprint.Tcpdump)
+	}
+}
+
 func TestAnAttackIsToldFromTheUsualTrafficOfItsKind(t *testing.T) {
 	call := send(4000, "192.0.2.1", victim, udp(4000, 5004, 900)).during(0, 24*second)
 	got := detect(t, byOpenings, call, send(2000, "203.0.113.8/31", victim, udp(0, 7, 30)).during(20*second, 24*second)).name(t, victim)

@@ -9,17 +9,25 @@ import (
 
 // blends returns what hosts' rows would be if the host also did the benign work
 // of another at about the same time. Counters add up, so this shows the model
-// many more mixtures than there is time to simulate.
+// many more mixtures than there is time to simulate. The first try takes
+// both as they are, the second busier work, and the rest rarer attacks.
 func blends(all []*example, random *rand.Rand) (blended []*example) {
-	const nearby, attackTries = 60, 4
+	const nearby, attackTries = 60, 5
 	for i, a := range all {
-		tries := 1
+		tries := 2
 		if a.class == DDoS {
 			tries = attackTries
 		}
-		for range tries {
-			b := all[min(max(i+random.IntN(2*nearby)-nearby, 0), len(all)-1)]
-			if a.class == FlashCrowd || a.class == Benign && a.attack > 0 || b.class != Benign || b.attack > 0 || !a.joins(b) || a.class == DDoS && !a.showsBeside(b) {
+		for try := range tries {
+			a, b := a, all[min(max(i+random.IntN(2*nearby)-nearby, 0), len(all)-1)]
+			if try == 1 {
+				b = b.busier(between(random, 2, 50))
+			} else if try > 1 {
+				if a = a.rarer(random); try == 2 && a != all[i] {
+					blended = append(blended, a)
+				}
+			}
+			if b == nil || !b.peaceful() || !a.joins(b) || !a.peaceful() && (a.class != DDoS || !a.showsBeside(b)) {
 				continue
 			}
 			sum := *a
@@ -32,6 +40,71 @@ func blends(all []*example, random *rand.Rand) (blended []*example) {
 		}
 	}
 	return blended
+}
+
+func (a *example) peaceful() bool { return a.class == Benign && a.attack == 0 }
+
+// busier returns a benign row with more of what is honest at any rate: conversations,
+// or the packets of one source's few streams. For other rows it returns nil.
+func (a *example) busier(factor float64) *example {
+	s := &a.Second
+	streamed := s[window.TCPData] + s[window.BareACK] + s[window.UDP] + s[window.Reflected]
+	switch {
+	case a.converses():
+		return a.times(factor)
+	case s[window.Sources] <= uint64(a.ActiveSteps) && s[window.Connections] <= 4*s[window.Sources] && 10*streamed >= 9*s[window.Packets]:
+		return a.louder(factor)
+	}
+	return nil
+}
+
+// rarer returns an amplification in a shape that few simulated ones have: a trickle,
+// or from a handful of reflectors that repeat themselves. It returns any other row as it is.
+func (a *example) rarer(random *rand.Rand) *example {
+	s := &a.Second
+	packets, sources := float64(s[window.Packets]), float64(s[window.Sources1])
+	if a.ActiveSteps < 5 || sources < 2*leastReflectors || 5*(s[window.DNSResponse]+s[window.Reflected]+s[window.Fragment]) < 4*s[window.Packets] {
+		return a
+	}
+	rate, few := between(random, 80, 300), between(random, 4, 15)
+	switch {
+	case s[window.DNSResponse] > 0 && 2*s[window.FirstFragments] > s[window.DNSResponse]:
+		if random.IntN(4) == 0 {
+			few = max(sources*rate/packets, few)
+		}
+	case random.IntN(2) == 0:
+		rate = few * between(random, 1500, 10_000) // no call or tunnel is as fast and as even
+	default:
+		few = max(sources*rate/packets, 2*leastReflectors)
+	}
+	a = a.times(min(few/sources, 1))
+	return a.louder(rate / float64(max(a.Second[window.Packets], 1)))
+}
+
+// louder returns the row if each sender repeated its packets so many times on the same connections.
+func (a *example) louder(factor float64) *example {
+	if factor <= 1 {
+		return a
+	}
+	const ranks = window.Answered - window.Unanswered
+	loud := a.times(factor)
+	for _, sums := range [][2]*window.Sums{{&loud.Now, &a.Now}, {&loud.Second, &a.Second}, {&loud.Long, &a.Long}} {
+		now, was := sums[0], sums[1]
+		copy(now[window.Unanswered:window.Bytes], was[window.Unanswered:])
+		copy(now[window.Connections:window.TopHost], was[window.Connections:])
+		for late := window.Answered - 1; late < window.Bytes; late += ranks { // the added packets come late in their connections
+			for _, packets := range was[late+1-ranks : late+1] {
+				now[late] += uint64((factor - 1) * float64(packets))
+			}
+		}
+	}
+	copy(loud.Baseline.Rates[:], a.Baseline.Rates[:])
+	return loud
+}
+
+// between gives every order of magnitude the same weight.
+func between(random *rand.Rand, least, most float64) float64 {
+	return least * math.Pow(most/least, random.Float64())
 }
 
 // joins reports whether two rows are of different hosts, and cover about the same stretch of history.
@@ -60,6 +133,7 @@ func (a *example) showsBeside(b *example) bool {
 // times returns the row of a target with so many times the senders.
 func (a *example) times(factor float64) *example {
 	scaled := *a
+	scaled.attack = uint64(factor * float64(a.attack))
 	for c := range scaled.Baseline.Rates {
 		if window.Counter(c) == window.Hosts {
 			continue
@@ -78,7 +152,7 @@ func enlargements(all []*example, random *rand.Rand) (enlarged []*example) {
 	const oneIn = 8
 	for _, e := range all {
 		if (e.class == DDoS || e.converses()) && random.IntN(oneIn) == 0 {
-			enlarged = append(enlarged, e.times(2*math.Pow(50, random.Float64())))
+			enlarged = append(enlarged, e.times(between(random, 2, 100)))
 		}
 	}
 	return enlarged

@@ -3,8 +3,8 @@ package corpus
 import (
 	"context"
 	"fmt"
-	"math"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -29,16 +29,17 @@ type Stage struct {
 // Stages are those of the default model. Their networks take the seeds from 1 up.
 var Stages = []Stage{
 	{Networks: 200, Sample: [...]float64{0.1, 0.6, 0.4}, Rounds: 80},
-	{Networks: 700, Sample: [...]float64{0.02, 0.3, 0.15}, Rounds: 150},
-	{Networks: 900, Sample: [...]float64{0.005, 0.1, 0.04}, Rounds: 380},
+	{Networks: 700, Sample: [...]float64{0.02, 0.3, 0.15}, Rounds: 130},
+	{Networks: 1300, Sample: [...]float64{0.005, 0.1, 0.04}, Rounds: 200},
+	{Networks: 3800, Sample: [...]float64{0.002, 0.03, 0.015}, Rounds: 380},
 }
 
 const (
-	threshold   = 0.9
+	threshold   = 0.94
 	unsure      = 0.02
 	crowdRounds = 30
-	// A benign row that scores as alarming is learnt in so many variations.
-	alarming, variations = 0.3, 6
+	// Scores of a benign row, and of an attack's best, that are nearly mistakes.
+	alarming, doubtful = 0.3, 0.97
 )
 
 // A table holds rows one after the other.
@@ -89,21 +90,33 @@ func (t *table) gather(ctx context.Context, seed uint64, sample [Unclear]float64
 		return err
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
+	seen := len(all)
 	all = slices.Concat(all, blends(all, random), enlargements(all, random))
 	scores, err := attackScores(last, all)
 	if err != nil {
 		return err
 	}
+	best := map[netip.Prefix]float32{} // one row is enough to catch an attack
+	for i, e := range all[:seen] {
+		if e.class == DDoS {
+			best[e.Target] = max(best[e.Target], scores[i])
+		}
+	}
 	var kept []*example
+	// The rarest mistakes are learnt in several sizes, which keeps the boundary at a distance.
+	vary := func(e *example, times int, least, most float64) {
+		for range times {
+			kept = append(kept, e.times(between(random, least, most)))
+		}
+	}
 	for i, e := range all {
-		switch p := scores[i]; {
-		case e.attack == 0 && p > alarming:
-			// Rows like it are too rare to meet often, so they are made: they keep the boundary at a distance.
-			for range variations {
-				kept = append(kept, e.times(math.Pow(2, 1.5*random.Float64()-0.5)))
-			}
-			fallthrough
-		case last != nil && (e.class == DDoS && p < 1-unsure || e.class != DDoS && p > unsure), random.Float64() < sample[e.class]:
+		p := scores[i]
+		if e.attack == 0 && p > alarming {
+			vary(e, 6, 0.7, 2)
+		} else if last != nil && e.class == DDoS && i < seen && best[e.Target] < doubtful {
+			vary(e, 3, 1, 3)
+		}
+		if last != nil && (e.class == DDoS && p < 1-unsure || e.class != DDoS && p > unsure) || random.Float64() < sample[e.class] {
 			kept = append(kept, e)
 		}
 	}
@@ -181,7 +194,7 @@ func (t *table) fit(ctx context.Context, rounds, workers int, networks uint64) (
 				data.Rows = append(data.Rows, int32(row))
 			}
 		}
-		params := boost.Params{Rounds: rounds, LearningRate: 0.16, Leaves: 48, Depth: 8, MinLeafRows: 20, L2: 3, ColumnShare: 0.4, Seed: 1, Workers: workers}
+		params := boost.Params{Rounds: rounds, LearningRate: 0.16, Leaves: 48, Depth: 8, MinLeafRows: 20, L2: 2, ColumnShare: 0.4, Seed: 1, Workers: workers}
 		if class == FlashCrowd {
 			params.Rounds, params.LearningRate, params.Leaves, params.Depth, params.ColumnShare = crowdRounds, 0.25, 20, 6, 0.8
 		}

@@ -30,6 +30,7 @@ const (
 	leastPackets = 50
 	// Until it has lasted for a while, a flood from other than reflectors could be a burst of connections opening.
 	leastSudden, aWhile = 120, 800 * time.Millisecond
+	suddenPace          = 70 // packets a step
 	leastReflectors     = 5
 	// So few packets in a step or two harm nobody, whatever they are. The model learns to wait for more.
 	mostBrief = 80
@@ -97,8 +98,10 @@ func evident(e *simulate.Episode, r *window.Row, packets uint64, share float64) 
 		return share >= leastShare && packets >= leastConnected
 	case !r.Target.IsSingleIP():
 		return share >= leastShare && packets >= leastSpread
+	case e.Label == "icmp_flood" && r.Second[window.ICMPEcho] == 0: // a monitor's sweep has as many answers as a scan has probes
+		return share >= leastShare && packets >= leastSpread
 	case time.Unix(0, r.End()).Sub(e.Start) < aWhile && (!strings.HasSuffix(e.Label, "_amplification") || r.Second[window.Sources1] < leastReflectors):
-		return share >= leastShare && packets >= leastSudden
+		return share >= leastShare && packets >= max(leastSudden, suddenPace*uint64(r.ActiveSteps-1))
 	}
 	return share >= leastShare && packets >= leastPackets
 }
