@@ -80,8 +80,9 @@ func (b *book) tell(in *incident, now int64) {
 	points := body.weigh(&in.recent, in.before)
 	a := &alert.Alert{Event: alert.Update, Rate: in.rate, Vectors: b.vectors(in, &body, points), Severity: b.severity(in.rate)}
 	pace := body.total() / float64(in.recent.steps)
-	if started && in.target == in.told.target && pace < minor*in.named {
-		a.Vectors = in.told.latest // so little is left of it that other traffic would take its name
+	lettingGo := slices.Contains(in.told.latest, slowExhaustion) && 4*in.recent.sums[window.Closes] >= in.held && total(body.whole[:]) > body.total()/2
+	if started && in.target == in.told.target && (pace < minor*in.named || lettingGo) {
+		a.Vectors = in.told.latest // other traffic, or the closing of its held connections, would take its name
 	} else {
 		in.lead, in.named = body.lead(), pace
 	}
