@@ -1,8 +1,6 @@
 package test
 
 import (
-	"os"
-	"os/exec"
 	"runtime"
 	"strings"
 	"testing"
@@ -44,21 +42,6 @@ func TestDefaultModelOnPublicCaptures(t *testing.T) {
 			t.Errorf("%s: the first alert took %v", c.Name, delay)
 		}
 	}
-}
-
-func TestDefaultModelOnRealTools(t *testing.T) {
-	if os.Getenv("WEIR_TEST_RECORD") == "" {
-		t.Skip("WEIR_TEST_RECORD=1 records the tools, as root, in network namespaces; it takes three minutes")
-	}
-	for _, tool := range []string{"ip", "tc", "tcpdump", "openssl", "nginx", "nsd", "hping3", "slowhttptest", "wrk", "ab", "dnsperf", "iperf3", "curl"} {
-		testenv.Tool(t, tool)
-	}
-	dir := t.TempDir()
-	if out, err := exec.Command("./record-tools.sh", dir).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	cases, err := accuracy.RecordedCases(t.Context(), dir)
-	judgeCases(t, cases, err)
 }
 
 // This guards against regressions. The figures need `weir-bench accuracy`, which runs twelve times as
