@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"weir/capture"
+	"weir/internal/testenv"
 	. "weir/internal/testpacket"
 )
 
@@ -85,7 +86,7 @@ func TestClock(t *testing.T) {
 
 func TestAnyTimestampsKeepEveryRecordWhateverTheBlocks(t *testing.T) {
 	jump := rapid.SampledFrom([]time.Duration{0, 0, ms, ms, ms, 3 * ms, -ms, -4 * ms, 40 * ms, -40 * ms, sec, 5 * sec, -5 * sec})
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		times := rapid.SliceOfN(jump, 0, 100).Draw(t, "jumps")
 		for i := 1; i < len(times); i++ {
 			times[i] += times[i-1]
@@ -102,7 +103,7 @@ func TestAnyTimestampsKeepEveryRecordWhateverTheBlocks(t *testing.T) {
 }
 
 func TestDisorderWithinTheSlackIsSorted(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		times := rapid.SliceOfN(rapid.Map(rapid.Int64Range(0, int64(capture.Slack-ms)), func(n int64) time.Duration { return time.Duration(n) }), 1, 120).Draw(t, "jitter")
 		want := make([]int, len(times))
 		for i := range times {

@@ -15,6 +15,7 @@ import (
 
 	"weir/datasets/internal/vector"
 	"weir/features/column"
+	"weir/internal/testenv"
 )
 
 var everyType = []column.Column{
@@ -114,7 +115,7 @@ func sameRows(a, b *column.Batch) bool {
 
 func TestRowsComeBackAsWritten(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "d")
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		check(t, os.RemoveAll(dir))
 		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		w, err := Create(dir, Options{})

@@ -21,6 +21,7 @@ import (
 
 	"weir/features/column"
 	"weir/internal/store"
+	"weir/internal/testenv"
 )
 
 func rows(n int) *column.Batch { return randomBatch(rand.New(rand.NewPCG(uint64(n), 0)), n, 5, false) }
@@ -187,7 +188,7 @@ func TestCSV(t *testing.T) {
 }
 
 func TestCSVValuesReadBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		x, text := rapid.Float32().Draw(t, "x"), rapid.StringMatching(`[a-z",;\n ]*`).Draw(t, "text")
 		line := appendText(append(appendFloat(nil, x), ','), []byte("a"+text))
 		fields, err := csv.NewReader(strings.NewReader(string(line))).Read()

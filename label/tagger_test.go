@@ -13,6 +13,7 @@ import (
 	"weir/capture/match"
 	"weir/capture/packet"
 	"weir/features/tag"
+	"weir/internal/testenv"
 	"weir/label"
 )
 
@@ -56,7 +57,7 @@ func drawRule(t *rapid.T) label.Rule {
 }
 
 func TestIndexAgreesWithTryingEveryRule(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		list, headers := rapid.SliceOfN(rapid.Custom(drawRule), 1, 30).Draw(t, "rules"), headers.Draw(t, "headers")
 		rules, err := label.New(list)
 		if err != nil {
@@ -93,7 +94,7 @@ func TestIndexAgreesWithTryingEveryRule(t *testing.T) {
 }
 
 func TestTableAgreesWithTryingEveryRow(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	testenv.Check(t, func(r *rapid.T) {
 		headers := headers.Draw(r, "headers")
 		few := rapid.IntRange(1, 10).Draw(r, "conversations")
 		for i := range headers {

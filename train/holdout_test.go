@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"weir/features/column"
+	"weir/internal/testenv"
 	"weir/train/corpus"
 )
 
@@ -15,7 +16,7 @@ func TestHeldWindowsShareNoPacketWithFittedOnes(t *testing.T) {
 	targets := []string{"10.0.0.1/32", "10.0.0.2/32", "10.0.0.0/24", "10.0.1.1/32", "10.0.0.0/16", "10.1.0.1/32", "2001:db8::1/128", "2001:db8::/48"}
 	c := &corpus.Corpus{View: column.Windows, Classes: []string{"benign", "syn", "udp"}}
 	everHeld := false
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		type window struct {
 			target netip.Prefix
 			at     time.Duration

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"weir/internal/testenv"
 )
 
 // The key of the sample that comes with Crypto-PAn.
@@ -33,7 +35,7 @@ func TestPublishedSample(t *testing.T) {
 
 func TestPrefixesAreKept(t *testing.T) {
 	m := New(sampleKey)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		size := rapid.SampledFrom([]int{4, 16}).Draw(t, "size")
 		raw, bit := rapid.SliceOfN(rapid.Byte(), size, size).Draw(t, "address"), rapid.IntRange(0, 8*size-1).Draw(t, "bit")
 		a, _ := netip.AddrFromSlice(raw)

@@ -21,6 +21,7 @@ import (
 
 	"weir/capture"
 	"weir/capture/files"
+	"weir/internal/testenv"
 	. "weir/internal/testpacket"
 )
 
@@ -84,7 +85,7 @@ func TestCompressionIsKnownByContent(t *testing.T) {
 
 func TestAnySplitGivesTheSameStream(t *testing.T) {
 	root := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		want := traffic(rapid.IntRange(1, 150).Draw(t, "packets"), rapid.SampledFrom([]int{0, 2000}).Draw(t, "size"))
 		parts, at := make([][]capture.Record, 6), 0
 		stay := rapid.SampledFrom([]int{1, 30}).Draw(t, "stay")

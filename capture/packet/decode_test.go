@@ -12,6 +12,7 @@ import (
 
 	"weir/capture"
 	"weir/capture/packet"
+	"weir/internal/testenv"
 	. "weir/internal/testpacket"
 )
 
@@ -37,7 +38,7 @@ var anyPacket = rapid.Custom(func(t *rapid.T) Packet {
 })
 
 func TestDecodeAgreesWithGopacket(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		p := anyPacket.Draw(t, "packet")
 		frame, vlan := p.Frame(), rapid.Uint16Range(0, 4094).Draw(t, "vlan")
 		if vlan > 0 {
@@ -292,4 +293,12 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("flows would count it %d times", counted)
 		}
 	})
+}
+
+func TestPaddingIsNoPartOfAnEmptyIPv6Packet(t *testing.T) {
+	frame := make([]byte, 60)
+	copy(frame[12:], []byte{0x86, 0xdd, 0x60, 0, 0, 0, 0, 0, 64, 1})
+	if headers, _ := decode(capture.Record{Data: frame, Wire: 60, Link: capture.Ethernet}); len(headers) != 1 || headers[0].Length != 40 {
+		t.Errorf("got %+v, want 40 bytes", headers)
+	}
 }

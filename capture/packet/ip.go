@@ -57,8 +57,9 @@ func (h *Header) ipv6(b []byte, sliced int) Skip {
 		return Malformed
 	}
 	left := int(be.Uint16(ip[4:]))
-	if left == 0 && ip[6] != noNextHeader {
-		left = len(b) + sliced - ipv6Header
+	// Too few bytes for a segment are the padding of a packet that is really empty.
+	if rest := len(b) + sliced - ipv6Header; left == 0 && ip[6] != noNextHeader && rest >= tcpHeader {
+		left = rest
 	}
 	h.Src, h.Dst, h.Length, h.TTL, h.Protocol = addr6(ip[8:]), addr6(ip[24:]), uint32(ipv6Header+left), ip[7], ip[6]
 	h.Traits |= V6

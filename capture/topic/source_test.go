@@ -12,6 +12,7 @@ import (
 	"weir/capture"
 	"weir/internal/broker"
 	"weir/internal/kafka"
+	"weir/internal/testenv"
 )
 
 var untilEnd = Options{UntilEnd: true}
@@ -42,7 +43,7 @@ func TestRunsInTurnComeBackStepForStep(t *testing.T) {
 		t.Run(fmt.Sprint(partitions), func(outer *testing.T) {
 			outer.Parallel()
 			topic := topics(outer)
-			rapid.Check(outer, func(t *rapid.T) {
+			testenv.Check(outer, func(t *rapid.T) {
 				location := topic(partitions)
 				runs := rapid.SliceOfN(rapid.Custom(drawRun), 1, 3).Draw(t, "runs")
 				var warnings []string

@@ -17,6 +17,7 @@ import (
 	"weir/datasets"
 	"weir/datasets/internal/fixture"
 	"weir/features/column"
+	"weir/internal/testenv"
 )
 
 const victim = "198.51.100.20"
@@ -75,7 +76,7 @@ func leak(rows []fixture.Row, sideOf map[int64]uint8, whole map[string]bool) str
 
 func TestNothingLeaks(t *testing.T) {
 	dir := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		options := DefaultOptions()
 		options.Seed = rapid.Uint64().Draw(t, "seed")
 		traffic := fixture.New(options.Seed).Add("benign", "default", victim, 0, 150, 100).Add("benign", "default", "198.51.100.0/24", 0, 150, 0)

@@ -12,6 +12,7 @@ import (
 
 	"weir/features/column"
 	"weir/infer/score"
+	"weir/internal/testenv"
 	"weir/models"
 )
 
@@ -125,7 +126,7 @@ func plain(f *models.Forest, b *column.Batch, row int) []float64 {
 }
 
 func TestAWrittenForestScoresAsAPlainWalk(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		s := shape{1 + random.IntN(9), 2 + random.IntN(4), 1 + random.IntN(11), 1 + random.IntN(300)>>random.IntN(9), random.IntN(2) == 0, random.IntN(2) == 0}
 		forest := s.forest(random)

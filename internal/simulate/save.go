@@ -3,17 +3,13 @@ package simulate
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"weir/capture"
 	"weir/capture/pcap"
+	"weir/internal/store"
 	"weir/label"
 )
 
@@ -46,42 +42,21 @@ func (s *Simulation) schedule() []label.Rule {
 
 // Save writes the capture and its labels. Neither appears before both are whole.
 func (s *Simulation) Save(ctx context.Context, path string, overwrite bool) error {
-	files := []struct {
-		path  string
-		write func(io.Writer) error
-	}{
-		{path, func(w io.Writer) error { return s.WritePcap(ctx, w) }},
-		{LabelsPath(path), func(w io.Writer) error { return label.WriteSchedule(w, s.schedule()) }},
+	labels := LabelsPath(path)
+	if err := cmp.Or(store.Vacant(store.Local, path, overwrite), store.Vacant(store.Local, labels, overwrite)); err != nil {
+		return err
 	}
-	for _, f := range files {
-		switch info, err := os.Lstat(f.path); {
-		case err != nil:
-		case !info.Mode().IsRegular():
-			return fmt.Errorf("%s is not a regular file; name one, or - for stdout", f.path)
-		case !overwrite:
-			return fmt.Errorf("%s exists; --overwrite replaces it", f.path)
-		}
+	stage, err := store.NewStage(store.Local, filepath.Dir(path))
+	if err != nil {
+		return err
 	}
-	unfinished := func(path string) string {
-		return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".unfinished-"+strconv.Itoa(os.Getpid()))
+	defer stage.Discard()
+	names := []string{filepath.Base(path), filepath.Base(labels)}
+	if err := stage.WriteFile(names[0], func(w io.Writer) error { return s.WritePcap(ctx, w) }); err != nil {
+		return err
 	}
-	for _, f := range files {
-		out, err := os.Create(unfinished(f.path))
-		if err == nil {
-			defer os.Remove(out.Name())
-			err = cmp.Or(f.write(out), out.Close())
-		}
-		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathError.Err
-		}
-		if err != nil {
-			return fmt.Errorf("cannot write %s: %w", f.path, err)
-		}
+	if err := stage.WriteFile(names[1], func(w io.Writer) error { return label.WriteSchedule(w, s.schedule()) }); err != nil {
+		return err
 	}
-	for _, f := range files {
-		if err := os.Rename(unfinished(f.path), f.path); err != nil {
-			return err
-		}
-	}
-	return nil
+	return stage.Publish(names, nil)
 }

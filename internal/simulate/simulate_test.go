@@ -20,6 +20,7 @@ import (
 	"weir/capture/match"
 	"weir/capture/packet"
 	"weir/internal/simulate"
+	"weir/internal/testenv"
 	"weir/label"
 )
 
@@ -66,7 +67,7 @@ func TestSeedDecidesTheBytes(t *testing.T) {
 }
 
 func TestPacketsAreInOrderAndAddUp(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		o := simulate.Options{
 			Seed:     rapid.Uint64().Draw(t, "seed"),
 			Scenario: rapid.SampledFrom(simulate.Scenarios()).Draw(t, "scenario"),

@@ -3,11 +3,14 @@
 package testenv
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"pgregory.net/rapid"
 )
 
 // required is set by .ci/run, which installs everything.
@@ -75,3 +78,12 @@ var build = sync.OnceValues(func() (string, error) {
 	cmd.Stderr = os.Stderr
 	return path, cmd.Run()
 })
+
+// Check is rapid.Check with a fixed seed, unless RAPID_SEED or -rapid.seed gives another.
+func Check(t *testing.T, property func(*rapid.T)) {
+	t.Helper()
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		_ = seed.Set("1") // it is a number
+	}
+	rapid.Check(t, property)
+}

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"weir/internal/testenv"
 )
 
 // noisy returns rows whose class is the product of two signs, wrong a tenth of
@@ -80,7 +82,7 @@ func TestCancel(t *testing.T) {
 
 // A model compares values with cuts, and training compares bins.
 func TestBinsAgreeWithCuts(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		values := rapid.SliceOfN(rapid.Float32(), 1, 700).Draw(t, "values")
 		cuts, binned := findCuts(slices.Clone(values)), make([][group]byte, len(values))
 		assign(binned, 0, values, cuts)
