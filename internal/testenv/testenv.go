@@ -82,8 +82,12 @@ var build = sync.OnceValues(func() (string, error) {
 // Check is rapid.Check with a fixed seed, unless RAPID_SEED or -rapid.seed gives another.
 func Check(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
+	seedRapid()
+	rapid.Check(t, property)
+}
+
+var seedRapid = sync.OnceFunc(func() {
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		_ = seed.Set("1") // it is a number
 	}
-	rapid.Check(t, property)
-}
+})
