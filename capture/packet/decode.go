@@ -61,7 +61,7 @@ func DecodeAll(headers []Header, records []capture.Record, counts *[Skips]int64)
 }
 
 // plainTCP does the work of record for the commonest frame, and reports false
-// for any other. At fixed offsets it takes a third of the instructions.
+// for any other. At fixed offsets it takes under half of the instructions.
 func (h *Header) plainTCP(rec *capture.Record) bool {
 	const ipAt, tcpAt, end = ethernetHeader, ethernetHeader + ipv4Header, ethernetHeader + ipv4Header + tcpHeader
 	if len(rec.Data) < end || rec.Link != capture.Ethernet {

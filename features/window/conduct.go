@@ -43,7 +43,7 @@ func (s *slot) conduct(h *packet.Header, kind Counter, from, to *end, hoards boo
 
 // compare notes whether a payload is as long as the one before it. Tools repeat themselves, and people do not.
 func (s *slot) compare(l *lane, h *packet.Header) {
-	last := &l.Sizes[h.Dst.Hash(2)%sizeSlots]
+	last := l.lastSize(h)
 	s.add(Compared, 1)
 	if *last == uint16(h.Payload) {
 		s.add(SameSize, 1)

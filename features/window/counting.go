@@ -12,7 +12,6 @@ import (
 // A Counting sums up the packets of any set of lanes, step by step.
 type Counting struct {
 	lanes  [packet.Lanes]lane
-	made   uint64 // the lanes that have their memory
 	now    uint32
 	sample bool
 
@@ -90,13 +89,11 @@ func (c *Counting) classify(headers []packet.Header) {
 	for _, i := range others[:n] {
 		c.lookups[i%run].kind = Kind(&headers[i])
 	}
-	for lanes &^= c.made; lanes != 0; lanes &= lanes - 1 {
-		c.open(uint8(bits.TrailingZeros64(lanes)))
+	for ; lanes != 0; lanes &= lanes - 1 {
+		if l := &c.lanes[bits.TrailingZeros64(lanes)]; l.Connections == nil {
+			*l = newLane()
+		}
 	}
-}
-
-func (c *Counting) open(lane uint8) {
-	c.lanes[lane], c.made = newLane(), c.made|1<<lane
 }
 
 func (c *Counting) hash(headers []packet.Header, lookups []lookup) {
@@ -133,7 +130,7 @@ func (c *Counting) warm(headers []packet.Header, lookups []lookup) {
 		h := &headers[first]
 		l := &c.lanes[h.Lane%packet.Lanes]
 		sources[i] = &l.Sources[sourceHash(h)%sourceSlots]
-		touched += uint32(l.Sizes[h.Dst.Hash(2)%sizeSlots])
+		touched += uint32(*l.lastSize(h))
 	}
 	for _, src := range sources[:n] {
 		touched += src.ID
@@ -171,10 +168,7 @@ func (c *Counting) count(h *packet.Header, k *lookup) {
 
 // enter gives a packet its connection, and its sender's end a slot. It returns that end.
 func (c *Counting) enter(h *packet.Header, k *lookup) *end {
-	conn, side := k.conn, int(k.side&1)
-	if conn.ID != k.id || c.now-conn.last() > forget {
-		conn = place(k.set, k.id, c.now)
-	}
+	conn, side := place(k.set, k.id, c.now), int(k.side&1)
 	if k.conn = conn; k.kind == SYN && (conn.Ends[0].Sent|conn.Ends[1].Sent)&sentClose != 0 { // the ports are used again
 		conn.begin(k.id, c.now)
 	}
@@ -278,6 +272,6 @@ func (c *Counting) Close(s *Summary, gap int64) {
 		gap = forget + 1
 	}
 	if c.now += uint32(gap); c.now > 1<<31 {
-		c.lanes, c.made, c.now = [packet.Lanes]lane{}, 0, 2*forget
+		c.lanes, c.now = [packet.Lanes]lane{}, 2*forget
 	}
 }

@@ -1,5 +1,7 @@
 package window
 
+import "weir/capture/packet"
+
 // A lane remembers recent connections and sources in caches of a fixed size.
 // Hashes and replacement are fixed too, so that what a lane forgets depends on
 // its own packets alone.
@@ -12,6 +14,8 @@ type lane struct {
 func newLane() lane {
 	return lane{make([][ways]connection, connectionSets), make([]source, sourceSlots), make([]uint16, sizeSlots)}
 }
+
+func (l *lane) lastSize(h *packet.Header) *uint16 { return &l.Sizes[h.Dst.Hash(2)%sizeSlots] }
 
 const (
 	connectionSets = 1 << 12

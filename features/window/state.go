@@ -49,8 +49,8 @@ func (c *Counting) Save() (lanes []SavedLane, now uint32) {
 func (c *Counting) Restore(lanes []SavedLane, now uint32) {
 	c.now = now
 	for _, saved := range lanes {
-		c.open(saved.Lane % packet.Lanes)
 		l := &c.lanes[saved.Lane%packet.Lanes]
+		*l = newLane()
 		copy(l.Sizes, saved.Sizes)
 		for _, p := range saved.Connections {
 			l.Connections[uint(p.At)/ways%connectionSets][uint(p.At)%ways] = p.Entry

@@ -96,9 +96,7 @@ func evident(e *simulate.Episode, r *window.Row, packets uint64, share float64) 
 		return packets > 0 && r.Long[window.Stalled] >= leastStalled
 	case e.Connects:
 		return share >= leastShare && packets >= leastConnected
-	case !r.Target.IsSingleIP():
-		return share >= leastShare && packets >= leastSpread
-	case e.Label == "icmp_flood" && r.Second[window.ICMPEcho] == 0: // a monitor's sweep has as many answers as a scan has probes
+	case !r.Target.IsSingleIP(), e.Label == "icmp_flood" && r.Second[window.ICMPEcho] == 0: // a monitor's sweep has as many answers as a scan has probes
 		return share >= leastShare && packets >= leastSpread
 	case time.Unix(0, r.End()).Sub(e.Start) < aWhile && (!strings.HasSuffix(e.Label, "_amplification") || r.Second[window.Sources1] < leastReflectors):
 		return share >= leastShare && packets >= max(leastSudden, suddenPace*uint64(r.ActiveSteps-1))
