@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/csv"
 	"errors"
-	"io"
 	"io/fs"
 	"math"
 	"math/rand/v2"
@@ -86,11 +85,11 @@ type faulty struct {
 }
 
 type faultyFile struct {
-	io.WriteCloser
+	store.Writer
 	disk *faulty
 }
 
-func (f *faulty) Create(name string) (io.WriteCloser, error) {
+func (f *faulty) Create(name string) (store.Writer, error) {
 	file, err := f.FS.Create(name)
 	return faultyFile{file, f}, err
 }
@@ -114,7 +113,7 @@ func (f faultyFile) Write(b []byte) (int, error) {
 	if f.disk.room -= len(b); f.disk.room < 0 {
 		return 0, &fs.PathError{Op: "write", Path: "hidden", Err: syscall.ENOSPC}
 	}
-	return f.WriteCloser.Write(b)
+	return f.Writer.Write(b)
 }
 
 func TestOldDatasetSurvivesAFullDisk(t *testing.T) {

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -14,10 +12,8 @@ import (
 
 	"weir/features"
 	"weir/features/column"
-	"weir/infer/alert"
 	"weir/infer/sink"
 	"weir/internal/pipeline"
-	"weir/internal/progress"
 	"weir/models"
 )
 
@@ -43,11 +39,12 @@ func (j *judgeFlags) load(o *pipeline.DetectOptions) (err error) {
 
 func detectCommand(g *globals) *cobra.Command {
 	var (
-		o              pipeline.DetectOptions
-		input          inputFlags
-		judge          judgeFlags
-		settings       features.Settings
-		sinks, protect []string
+		o        pipeline.DetectOptions
+		input    inputFlags
+		judge    judgeFlags
+		settings features.Settings
+		sinks    sinkFlags
+		protect  []string
 	)
 	cmd := &cobra.Command{
 		Use:   "detect IN...",
@@ -71,27 +68,18 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 			if o.Workers = g.workers; o.Sensor == "" {
 				o.Sensor, _ = os.Hostname() // a nameless sensor still detects
 			}
-			if len(sinks) == 0 {
-				sinks = []string{"-"}
-			}
-			stdout := sink.Options{Stdout: cmd.OutOrStdout()}
-			if progress.IsTerminal(stdout.Stdout) && !g.json {
-				stdout = sink.Options{Stdout: progress.Above(stdout.Stdout), StdoutFormat: alert.Table()}
-			}
 			doing := "detecting"
-			if slices.Contains(sinks, "-") && stdout.StdoutFormat == nil {
+			if sinks.piped(cmd, g) {
 				doing = "" // what reads the alerts may write to the terminal, in the bar's place
 			}
 			var done *pipeline.Detected
 			start := time.Now()
 			if err := input.read(cmd, args, doing, func(source *pipeline.Source) error {
-				set, err := sink.Open(cmd.Context(), sinks, stdout)
-				if err != nil {
+				return sinks.send(cmd, g, "", o.Sensor, func(set *sink.Set) (err error) {
+					o.Alert = set.Send
+					done, err = pipeline.Detect(set.Context(), source, o)
 					return err
-				}
-				o.Alert = set.Send
-				done, err = pipeline.Detect(set.Context(), source, o)
-				return cmp.Or(err, set.Close())
+				})
 			}); err != nil {
 				return err
 			}
@@ -99,7 +87,7 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&sinks, "sink", nil, "`location` that gets the alerts: kafka://HOST:PORT/TOPIC, a file to append to, or - for stdout")
+	sinks.register(cmd)
 	flags.StringArrayVar(&protect, "protect", nil, "your own `prefixes`, or a file of them; alerts then carry a direction")
 	flags.StringVar(&o.Baselines, "baselines", "", "`file` of baselines, which is read if it exists and kept up to date")
 	flags.StringVar(&o.Sensor, "sensor", "", "`name` of this detector in alerts (default: the host's)")

@@ -96,6 +96,18 @@ func (s *Set) Send(a *alert.Alert) (first error) {
 	return first
 }
 
+// Sync returns once a crash could lose none of the alerts that were sent.
+func (s *Set) Sync() error {
+	for _, r := range s.routes {
+		if t, ok := r.transport.(topic); ok {
+			if err := t.producer.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Close waits until every sink has every alert, and returns the first failure.
 func (s *Set) Close() (first error) {
 	defer s.fail(errors.New("the sinks are closed"))
