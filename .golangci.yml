@@ -58,13 +58,13 @@ linters:
         libraries:
           files: ["${base-path}/{capture,features,label,datasets,models,infer,train}/**", "!$test"]
           list-mode: lax
-          allow: [weir/internal/heap, weir/internal/kafka, weir/internal/libpcap, weir/internal/report, weir/internal/store, weir/internal/version]
+          allow: [weir/internal/heap, weir/internal/kafka, weir/internal/libpcap, weir/internal/report, weir/internal/store, weir/internal/tlsconfig, weir/internal/version]
           deny:
             - { pkg: weir/internal, desc: the libraries use only its leaf packages }
         leaves:
-          files: ["${base-path}/internal/{config,heap,kafka,libpcap,progress,report,store,version}/**", "!$test"]
+          files: ["${base-path}/internal/{config,heap,kafka,libpcap,progress,report,store,tlsconfig,version}/**", "!$test"]
           list-mode: lax
-          allow: [weir/internal/version]
+          allow: [weir/internal/tlsconfig, weir/internal/version]
           deny:
             - { pkg: weir/, desc: plumbing imports no layer }
         oracle:
