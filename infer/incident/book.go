@@ -33,11 +33,11 @@ func (b *book) ration() { b.samples = min(max(allSamples/(len(b.open)+1), minSam
 
 // span returns where in the book the incidents are that overlap a prefix.
 func (b *book) span(p netip.Prefix) (from, to int) {
-	from, _ = slices.BinarySearchFunc(b.open, p.Addr(), func(in *incident, a netip.Addr) int { return in.target.Addr().Compare(a) })
-	if from > 0 && b.open[from-1].target.Overlaps(p) {
+	from, _ = slices.BinarySearchFunc(b.open, p.Addr(), func(in *incident, a netip.Addr) int { return in.Target.Addr().Compare(a) })
+	if from > 0 && b.open[from-1].Target.Overlaps(p) {
 		from--
 	}
-	for to = from; to < len(b.open) && b.open[to].target.Overlaps(p); {
+	for to = from; to < len(b.open) && b.open[to].Target.Overlaps(p); {
 		to++
 	}
 	return from, to
@@ -51,7 +51,7 @@ func (b *book) overlapping(p netip.Prefix) []*incident {
 
 // covering returns the incident whose target holds all of p, or nil.
 func (b *book) covering(p netip.Prefix) *incident {
-	if near := b.overlapping(p); len(near) == 1 && near[0].target.Bits() <= p.Bits() {
+	if near := b.overlapping(p); len(near) == 1 && near[0].Target.Bits() <= p.Bits() {
 		return near[0]
 	}
 	return nil
@@ -59,7 +59,7 @@ func (b *book) covering(p netip.Prefix) *incident {
 
 // insert puts an incident in place of all that it overlaps. It reports false if the book is full.
 func (b *book) insert(in *incident) bool {
-	from, to := b.span(in.target)
+	from, to := b.span(in.Target)
 	if from == to && len(b.open) >= MaxOpen {
 		b.totals.Untracked++
 		return false
@@ -74,33 +74,33 @@ func (b *book) insert(in *incident) bool {
 func (b *book) absorb(in *incident, parts []*incident, now int64, trim func(part *incident)) {
 	var heir *incident
 	for _, p := range parts {
-		if p.id != "" && (heir == nil || p.opened < heir.opened) {
+		if p.ID != "" && (heir == nil || p.Opened < heir.Opened) {
 			heir = p
 		}
 	}
 	if heir != nil {
-		in.id, in.sent, in.told, in.settled = heir.id, heir.sent, heir.told, true
+		in.ID, in.Sent, in.Told, in.Settled = heir.ID, heir.Sent, heir.Told, true
 	}
 	for _, p := range parts {
 		if p != heir {
-			b.end(p, now, alert.Merged, in.id)
+			b.end(p, now, alert.Merged, in.ID)
 		}
 		trim(p)
-		in.earlier.merge(&p.earlier, b.samples)
-		in.earlier.merge(&p.recent, b.samples)
-		in.earlier.steps = max(in.earlier.steps, p.earlier.steps+p.recent.steps)
-		in.opened, in.first = min(in.opened, p.opened), min(in.first, p.first)
-		in.peak.raise(p.peak)
-		in.flag(p.top, max(in.flagged, p.flagged))
+		in.Earlier.merge(&p.Earlier, b.samples)
+		in.Earlier.merge(&p.Recent, b.samples)
+		in.Earlier.Steps = max(in.Earlier.Steps, p.Earlier.Steps+p.Recent.Steps)
+		in.Opened, in.First = min(in.Opened, p.Opened), min(in.First, p.First)
+		in.Peak.raise(p.Peak)
+		in.flag(p.Top, max(in.Flagged, p.Flagged))
 	}
 }
 
 // expire ends the incidents that have been quiet for too long before a step.
 func (b *book) expire(now int64) {
 	b.open = slices.DeleteFunc(b.open, func(in *incident) bool {
-		quiet := now-in.flagged > b.hold
+		quiet := now-in.Flagged > b.hold
 		if quiet {
-			b.end(in, in.flagged+b.hold, alert.Quiet, "")
+			b.end(in, in.Flagged+b.hold, alert.Quiet, "")
 		}
 		return quiet
 	})
@@ -119,17 +119,17 @@ const carpetParts = 4
 // carpet returns the prefix that holds the incidents near one and like it, if
 // there are enough of them. Within a host's network, one on a prefix is enough.
 func (b *book) carpet(in *incident, now int64) (netip.Prefix, bool) {
-	network, ok := window.Wider(in.target)
+	network, ok := window.Wider(in.Target)
 	if !ok {
 		return network, false
 	}
-	whole, parts := in.target, 0
+	whole, parts := in.Target, 0
 	for _, other := range b.overlapping(network) {
-		if its, _ := window.Wider(other.target); its != network || other.lead != in.lead || now-other.flagged > b.hold/3 {
+		if its, _ := window.Wider(other.Target); its != network || other.Lead != in.Lead || now-other.Flagged > b.hold/3 {
 			continue
 		}
-		whole, parts = cover(whole, other.target.Addr()), parts+1
-		if _, narrow := window.Wider(network); narrow && !other.target.IsSingleIP() {
+		whole, parts = cover(whole, other.Target.Addr()), parts+1
+		if _, narrow := window.Wider(network); narrow && !other.Target.IsSingleIP() {
 			parts += carpetParts
 		}
 	}

@@ -10,9 +10,9 @@ import (
 
 // Evidence is a target's traffic in some steps: exact sums, and a sample.
 type evidence struct {
-	sums  window.Sums
-	steps int64
-	reservoir
+	Sums      window.Sums
+	Steps     int64
+	Reservoir reservoir
 }
 
 // rates holds each counter's rate a second.
@@ -20,35 +20,35 @@ type rates [len(window.Sums{})]float32
 
 func (e *evidence) add(sums *window.Sums) {
 	for c, n := range sums {
-		e.sums[c] += n
+		e.Sums[c] += n
 	}
 }
 
 func (e *evidence) subtract(sums *window.Sums) {
 	for c, n := range sums {
-		e.sums[c] -= min(e.sums[c], n)
+		e.Sums[c] -= min(e.Sums[c], n)
 	}
 }
 
 // merge takes in other steps of the same target, or the same steps of another.
 func (e *evidence) merge(other *evidence, size int) {
-	e.add(&other.sums)
-	e.floor, e.samples = max(e.floor, other.floor), append(e.samples, other.samples...)
-	e.trim(min(cmp.Or(other.size, size), size))
+	e.add(&other.Sums)
+	e.Reservoir.Floor, e.Reservoir.Samples = max(e.Reservoir.Floor, other.Reservoir.Floor), append(e.Reservoir.Samples, other.Reservoir.Samples...)
+	e.Reservoir.trim(min(cmp.Or(other.Reservoir.Size, size), size))
 }
 
 // A sample is a header that stands for so many packets.
 type sample struct {
 	packet.Header
-	weight, priority float64
+	Weight, Priority float64
 }
 
 // A reservoir keeps the samples of the highest priority, which is weight over a
 // fixed hash (priority sampling). What it keeps does not depend on their order.
 type reservoir struct {
-	samples []sample
-	floor   float64 // the highest priority that it let go
-	size    int     // never grows, or what is still to be trimmed would count, and that depends on order
+	Samples []sample
+	Floor   float64 // the highest priority that it let go
+	Size    int     // never grows, or what is still to be trimmed would count, and that depends on order
 }
 
 func newSample(h *packet.Header, weight float64) sample {
@@ -62,14 +62,14 @@ func newSample(h *packet.Header, weight float64) sample {
 }
 
 func (r *reservoir) limit(size int) int {
-	r.size = min(cmp.Or(r.size, size), size)
-	return r.size
+	r.Size = min(cmp.Or(r.Size, size), size)
+	return r.Size
 }
 
 func (r *reservoir) offer(h *packet.Header, weight float64, size int) {
 	size = r.limit(size)
-	if s := newSample(h, weight); s.priority > r.floor {
-		if r.samples = append(r.samples, s); len(r.samples) >= size+size/2 {
+	if s := newSample(h, weight); s.Priority > r.Floor {
+		if r.Samples = append(r.Samples, s); len(r.Samples) >= size+size/2 {
 			r.trim(size)
 		}
 	}
@@ -78,14 +78,14 @@ func (r *reservoir) offer(h *packet.Header, weight float64, size int) {
 // trim sorts the samples and keeps up to size. Each then stands for max(weight, floor) packets.
 func (r *reservoir) trim(size int) {
 	size = r.limit(size)
-	slices.SortFunc(r.samples, func(a, b sample) int { return cmp.Compare(b.priority, a.priority) })
-	if len(r.samples) > size {
-		r.floor = max(r.floor, r.samples[size].priority)
+	slices.SortFunc(r.Samples, func(a, b sample) int { return cmp.Compare(b.Priority, a.Priority) })
+	if len(r.Samples) > size {
+		r.Floor = max(r.Floor, r.Samples[size].Priority)
 	}
-	for len(r.samples) > 0 && r.samples[len(r.samples)-1].priority <= r.floor {
-		r.samples = r.samples[:len(r.samples)-1]
+	for len(r.Samples) > 0 && r.Samples[len(r.Samples)-1].Priority <= r.Floor {
+		r.Samples = r.Samples[:len(r.Samples)-1]
 	}
-	if cap(r.samples) > 3*size {
-		r.samples = slices.Clone(r.samples)
+	if cap(r.Samples) > 3*size {
+		r.Samples = slices.Clone(r.Samples)
 	}
 }

@@ -56,7 +56,7 @@ type FlowReader struct {
 	rows      int64
 	step      int64 // the open one
 	dockets   map[int64]*docket
-	delivered []delivery
+	delivered []*Delivery
 }
 
 const (
@@ -83,22 +83,33 @@ func (f *Flows) Reader(columns []column.Column) (*FlowReader, error) {
 
 // Mark is called for each of the stream's marks, once Rows has had all that ended before it.
 func (r *FlowReader) Mark(m capture.Mark) error {
-	d := delivery{step: m.Step - 1, ended: m.Restart, dockets: map[int64]*docket{}}
+	if d := r.Due(m); d != nil {
+		return r.flows.deliver(r, d)
+	}
+	return nil
+}
+
+// Due is Mark for a reader whose flows another tracker hears. It returns nil within a second.
+func (r *FlowReader) Due(m capture.Mark) *Delivery {
+	d := Delivery{Step: m.Step - 1, Ended: m.Restart, Dockets: map[int64]*docket{}}
 	if m.Restart {
-		d.step = r.step
+		d.Step = r.step
 	}
 	sameSecond := m.Step/second == r.step/second
 	if r.step = m.Step; sameSecond && !m.Restart {
 		return nil
 	}
 	for due, docket := range r.dockets {
-		if due <= d.step || m.Restart {
-			d.dockets[due] = docket
+		if due <= d.Step || m.Restart {
+			d.Dockets[due] = docket
 			delete(r.dockets, due)
+			r.flows.waiting.Add(-docket.weight())
 		}
 	}
-	return r.flows.deliver(r, d)
+	return &d
 }
+
+func (d *docket) weight() int64 { return int64(len(d.Charges) + len(d.Others)/lightEntries) }
 
 // due returns the last step of the second by which a flow has left the table, however full that is.
 func (r *FlowReader) due(last int64) int64 {
@@ -128,24 +139,24 @@ func (r *FlowReader) Rows(batch *column.Batch) error {
 			d = newDocket()
 			r.dockets[due] = d
 		}
-		v, c := r.flows.Options.verdict(netip.PrefixFrom(victim, victim.BitLen()), all[i*classes:][:classes]), d.charges[victim]
+		v, c := r.flows.Options.verdict(netip.PrefixFrom(victim, victim.BitLen()), all[i*classes:][:classes]), d.Charges[victim]
 		switch full := r.flows.waiting.Load() >= maxWaiting; {
-		case !v.Attack && d.others[victim] > 0:
-			d.others[victim]++
+		case !v.Attack && d.Others[victim] > 0:
+			d.Others[victim]++
 		case !v.Attack && !full:
-			if d.others[victim] = 1; len(d.others)%lightEntries == 0 {
+			if d.Others[victim] = 1; len(d.Others)%lightEntries == 0 {
 				r.flows.waiting.Add(1)
 			}
 		case v.Attack && c == nil && full:
 			r.flows.dropped.Add(1)
 		case v.Attack:
 			if c == nil {
-				c = &charge{first: math.MaxInt64, bySecond: map[int64]volume{}}
-				d.charges[victim] = c
+				c = &charge{First: math.MaxInt64, BySecond: map[int64]volume{}}
+				d.Charges[victim] = c
 				r.flows.waiting.Add(1)
 			}
-			if rank := row.addTo(c, from, victim); c.consider(hit{score: v.Score, class: v.Class}, rank) {
-				c.best.inputs = r.scorer.Inputs(nil, batch, i)
+			if rank := row.addTo(c, from, victim); c.consider(hit{Score: v.Score, Class: v.Class}, rank) {
+				c.Best.Inputs = r.scorer.Inputs(nil, batch, i)
 			}
 		}
 	}
@@ -185,37 +196,37 @@ func (f flowRow) addTo(c *charge, from, victim netip.Addr) float64 {
 	h, v, connected := f.header()
 	h.Src, h.Dst = packet.AddrOf(from), packet.AddrOf(victim)
 	first, last := f.step(startTime), f.step(endTime)
-	c.flows, c.first, c.last = c.flows+1, min(c.first, first), max(c.last, last)
-	c.sums[window.Packets] += v.packets
-	c.sums[window.Bytes] += v.bytes
-	c.sums[window.Connections]++
+	c.Flows, c.First, c.Last = c.Flows+1, min(c.First, first), max(c.Last, last)
+	c.Evidence.Sums[window.Packets] += v.Packets
+	c.Evidence.Sums[window.Bytes] += v.Bytes
+	c.Evidence.Sums[window.Connections]++
 	kind := window.Kind(&h)
-	if c.sums[kind] += v.packets; kind != window.RST && kind != window.ICMPOther { // which answer something
-		c.sums[window.Unanswered]++
+	if c.Evidence.Sums[kind] += v.Packets; kind != window.RST && kind != window.ICMPOther { // which answer something
+		c.Evidence.Sums[window.Unanswered]++
 	}
 	switch seconds := uint64((last - first) / second); {
 	case connected:
-		c.sums[window.Handshakes]++
-		c.sums[window.Heard]++
-		c.sums[window.Requests] += uint64(min(f.int(fwdPayload), 1))
-		if seconds >= 10 && v.packets <= seconds {
-			c.sums[window.Stalled]++
+		c.Evidence.Sums[window.Handshakes]++
+		c.Evidence.Sums[window.Heard]++
+		c.Evidence.Sums[window.Requests] += uint64(min(f.int(fwdPayload), 1))
+		if seconds >= 10 && v.Packets <= seconds {
+			c.Evidence.Sums[window.Stalled]++
 		} else {
-			c.sums[window.Closes]++
+			c.Evidence.Sums[window.Closes]++
 		}
 	case kind == window.BareACK || kind == window.TCPData:
-		c.sums[window.Midstream] += v.packets
+		c.Evidence.Sums[window.Midstream] += v.Packets
 	}
-	c.offer(&h, float64(v.packets), chargeSamples)
+	c.Evidence.Reservoir.offer(&h, float64(v.Packets), chargeSamples)
 	// A row does not say when its packets came, so they are spread evenly.
 	for s := first / second; s <= last/second; s++ {
 		left := uint64(last/second - s + 1)
-		part := volume{v.packets / left, v.bytes / left}
-		v = volume{v.packets - part.packets, v.bytes - part.bytes}
-		part.add(c.bySecond[s])
-		c.bySecond[s] = part
+		part := volume{v.Packets / left, v.Bytes / left}
+		v = volume{v.Packets - part.Packets, v.Bytes - part.Bytes}
+		part.add(c.BySecond[s])
+		c.BySecond[s] = part
 	}
-	return newSample(&h, 1).priority
+	return newSample(&h, 1).Priority
 }
 
 var tunnelProtocols = map[string]uint8{
@@ -241,8 +252,8 @@ func (f flowRow) header() (h packet.Header, v volume, connected bool) {
 	default: // a connection has packets of several kinds, so no fingerprint may settle on one
 		h.Flags, connected = packet.ACK|packet.PSH*uint8(f.int(startTime)&1), true
 	}
-	if v.packets > 0 && v.bytes%v.packets == 0 && !connected {
-		h.Length = uint32(v.bytes / v.packets)
+	if v.Packets > 0 && v.Bytes%v.Packets == 0 && !connected {
+		h.Length = uint32(v.Bytes / v.Packets)
 	}
 	if kind := f.text(tunnel); len(kind) > 0 {
 		h = packet.Header{Time: h.Time, Traits: packet.NoTransport, Seq: uint32(h.SrcPort)}

@@ -72,86 +72,94 @@ func (f *Flows) Close() error {
 
 // A charge sums up the flagged flows to one victim, in ways that merge in any order.
 type charge struct {
-	evidence
-	flows, others int64 // flagged, and not
-	first, last   int64
-	heard         int64 // when the last of them was due
-	bySecond      map[int64]volume
-	best          hit
-	bestRank      float64 // breaks ties of score
-	classes       []int
+	Evidence      evidence
+	Flows, Others int64 // flagged, and not
+	First, Last   int64
+	Heard         int64 // when the last of them was due
+	BySecond      map[int64]volume
+	Best          hit
+	BestRank      float64 // breaks ties of score
+	Classes       []int
 }
 
 const chargeSamples = 1024
 
 func (c *charge) consider(h hit, rank float64) bool {
-	if !slices.Contains(c.classes, h.class) {
-		c.classes = append(c.classes, h.class)
-		slices.Sort(c.classes)
+	if !slices.Contains(c.Classes, h.Class) {
+		c.Classes = append(c.Classes, h.Class)
+		slices.Sort(c.Classes)
 	}
-	better := h.score > c.best.score || h.score == c.best.score && rank > c.bestRank
+	better := h.Score > c.Best.Score || h.Score == c.Best.Score && rank > c.BestRank
 	if better {
-		c.best, c.bestRank = h, rank
+		c.Best, c.BestRank = h, rank
 	}
 	return better
 }
 
 func (c *charge) join(other *charge) {
-	c.merge(&other.evidence, chargeSamples)
-	c.flows, c.first, c.last = c.flows+other.flows, min(c.first, other.first), max(c.last, other.last)
-	for s, v := range other.bySecond {
-		v.add(c.bySecond[s])
-		c.bySecond[s] = v
+	c.Evidence.merge(&other.Evidence, chargeSamples)
+	c.Flows, c.First, c.Last = c.Flows+other.Flows, min(c.First, other.First), max(c.Last, other.Last)
+	for s, v := range other.BySecond {
+		v.add(c.BySecond[s])
+		c.BySecond[s] = v
 	}
-	c.consider(other.best, other.bestRank)
-	for _, class := range other.classes {
-		c.consider(hit{class: class}, 0)
+	c.consider(other.Best, other.BestRank)
+	for _, class := range other.Classes {
+		c.consider(hit{Class: class}, 0)
 	}
 }
 
 // A docket holds the flows that are due at one step.
 type docket struct {
-	charges map[netip.Addr]*charge
-	others  map[netip.Addr]int64
+	Charges map[netip.Addr]*charge
+	Others  map[netip.Addr]int64
 }
 
 func newDocket() *docket { return &docket{map[netip.Addr]*charge{}, map[netip.Addr]int64{}} }
 
 func (d *docket) join(other *docket) {
-	for victim, c := range other.charges {
-		if own := d.charges[victim]; own != nil {
+	for victim, c := range other.Charges {
+		if own := d.Charges[victim]; own != nil {
 			own.join(c)
 		} else {
-			d.charges[victim] = c
+			d.Charges[victim] = c
 		}
 	}
-	for addr, n := range other.others {
-		d.others[addr] += n
+	for addr, n := range other.Others {
+		d.Others[addr] += n
 	}
 }
 
-// A delivery is what one reader had due when it passed a mark.
-type delivery struct {
-	step    int64
-	ended   bool
-	dockets map[int64]*docket
+// A Delivery is what one reader had due when it passed a mark. Gob can carry it to a tracker elsewhere.
+type Delivery struct {
+	Step    int64
+	Ended   bool
+	Dockets map[int64]*docket
 }
 
 // deliver queues a delivery, and judges what all readers have delivered.
-func (f *Flows) deliver(r *FlowReader, d delivery) error {
+func (f *Flows) deliver(r *FlowReader, d *Delivery) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	r.delivered = append(r.delivered, d)
 	if slices.ContainsFunc(f.readers, func(r *FlowReader) bool { return len(r.delivered) == 0 }) {
 		return f.err
 	}
-	dockets := map[int64]*docket{}
-	for _, r := range f.readers {
-		d = r.delivered[0]
+	all := make([]*Delivery, len(f.readers))
+	for i, r := range f.readers {
+		all[i] = r.delivered[0]
 		r.delivered = slices.Delete(r.delivered, 0, 1)
-		for due, part := range d.dockets {
-			f.waiting.Add(-int64(len(part.charges) + len(part.others)/lightEntries))
-			if due = min(due, d.step); dockets[due] == nil {
+	}
+	return f.Hear(all, d.Ended)
+}
+
+// Hear judges all readers' deliveries at one mark, after which the stream may have ended.
+func (f *Flows) Hear(all []*Delivery, ended bool) error {
+	dockets, step := map[int64]*docket{}, int64(0)
+	for _, d := range all {
+		step = max(step, d.Step)
+		for due, part := range d.Dockets {
+			if due = min(due, d.Step); dockets[due] == nil {
 				dockets[due] = newDocket()
 			}
 			dockets[due].join(part)
@@ -160,8 +168,8 @@ func (f *Flows) deliver(r *FlowReader, d delivery) error {
 	for _, due := range slices.Sorted(maps.Keys(dockets)) {
 		f.hear(dockets[due], due)
 	}
-	if f.expire(d.step); d.ended {
-		f.endAll(d.step)
+	if f.expire(step); ended {
+		f.endAll(step)
 		clear(f.suspects)
 	}
 	return f.err
@@ -172,12 +180,12 @@ func (f *Flows) hear(d *docket, now int64) {
 	f.expire(now)
 	f.ration()
 	maps.DeleteFunc(f.suspects, func(_ netip.Addr, c *charge) bool {
-		return now-c.heard > f.hold || c.others > dilution*max(c.flows, enoughFlows)
+		return now-c.Heard > f.hold || c.Others > dilution*max(c.Flows, enoughFlows)
 	})
-	for _, victim := range slices.SortedFunc(maps.Keys(d.charges), netip.Addr.Compare) {
-		c, host := d.charges[victim], netip.PrefixFrom(victim, victim.BitLen())
+	for _, victim := range slices.SortedFunc(maps.Keys(d.Charges), netip.Addr.Compare) {
+		c, host := d.Charges[victim], netip.PrefixFrom(victim, victim.BitLen())
 		if in := f.covering(host); in != nil {
-			if dilution*c.flows >= d.others[victim] {
+			if dilution*c.Flows >= d.Others[victim] {
 				f.convict(in, c, now)
 			}
 			continue
@@ -186,8 +194,8 @@ func (f *Flows) hear(d *docket, now int64) {
 			earlier.join(c)
 			c = earlier
 		}
-		c.heard = now
-		if enough := c.flows >= enoughFlows || c.flows >= fewFlows && c.sums[window.Packets] >= enoughPackets; enough && dilution*c.flows >= c.others+d.others[victim] {
+		c.Heard = now
+		if enough := c.Flows >= enoughFlows || c.Flows >= fewFlows && c.Evidence.Sums[window.Packets] >= enoughPackets; enough && dilution*c.Flows >= c.Others+d.Others[victim] {
 			delete(f.suspects, victim)
 			f.indict(host, c, now)
 		} else if len(f.suspects) < maxSuspects {
@@ -195,7 +203,7 @@ func (f *Flows) hear(d *docket, now int64) {
 		}
 	}
 	for victim, c := range f.suspects {
-		c.others += d.others[victim]
+		c.Others += d.Others[victim]
 	}
 	for _, in := range f.open {
 		f.tell(in, now)
@@ -205,34 +213,34 @@ func (f *Flows) hear(d *docket, now int64) {
 // indict opens an incident on a host, or on a prefix if its neighbours have theirs.
 func (f *Flows) indict(host netip.Prefix, c *charge, now int64) {
 	fresh := func(target netip.Prefix) *incident {
-		return &incident{target: target, opened: now, first: c.first, last: c.last, settled: true, bySecond: map[int64]volume{}}
+		return &incident{Target: target, Opened: now, First: c.First, Last: c.Last, Settled: true, BySecond: map[int64]volume{}}
 	}
 	in := fresh(host)
 	f.convict(in, c, now)
-	body := dissect(&c.sums, nil, in.recent.steps, 0)
-	if in.lead = body.lead(); !f.insert(in) {
+	body := dissect(&c.Evidence.Sums, nil, in.Recent.Steps, 0)
+	if in.Lead = body.lead(); !f.insert(in) {
 		return
 	}
 	if whole, ok := f.carpet(in, now); ok {
 		wide, parts := fresh(whole), slices.Clone(f.overlapping(whole))
 		f.insert(wide)
-		f.absorb(wide, parts, now, func(part *incident) { wide.tally(part.bySecond) })
-		wide.lead, wide.recent, wide.earlier = in.lead, wide.earlier, evidence{}
+		f.absorb(wide, parts, now, func(part *incident) { wide.tally(part.BySecond) })
+		wide.Lead, wide.Recent, wide.Earlier = in.Lead, wide.Earlier, evidence{}
 	}
 }
 
 // convict adds flagged flows to an incident.
 func (f *Flows) convict(in *incident, c *charge, now int64) {
-	in.flag(c.best, now)
-	for _, class := range c.classes {
-		in.flag(hit{class: class}, now)
+	in.flag(c.Best, now)
+	for _, class := range c.Classes {
+		in.flag(hit{Class: class}, now)
 	}
-	in.first, in.last = min(in.first, c.first), max(in.last, c.last)
-	in.recent.merge(&c.evidence, f.samples)
-	in.recent.steps = max(in.last-in.first+1-in.earlier.steps, 1)
-	in.tally(c.bySecond)
-	if len(in.bySecond) > int(2*f.hold/second) { // no flow that is still to come reaches so far back
-		maps.DeleteFunc(in.bySecond, func(s int64, _ volume) bool { return s < (in.last-f.hold)/second })
+	in.First, in.Last = min(in.First, c.First), max(in.Last, c.Last)
+	in.Recent.merge(&c.Evidence, f.samples)
+	in.Recent.Steps = max(in.Last-in.First+1-in.Earlier.Steps, 1)
+	in.tally(c.BySecond)
+	if len(in.BySecond) > int(2*f.hold/second) { // no flow that is still to come reaches so far back
+		maps.DeleteFunc(in.BySecond, func(s int64, _ volume) bool { return s < (in.Last-f.hold)/second })
 	}
 }
 
@@ -240,10 +248,10 @@ func (f *Flows) convict(in *incident, c *charge, now int64) {
 func (in *incident) tally(bySecond map[int64]volume) {
 	var busiest volume
 	for s, v := range bySecond {
-		v.add(in.bySecond[s])
-		in.bySecond[s] = v
+		v.add(in.BySecond[s])
+		in.BySecond[s] = v
 		busiest.raise(v)
 	}
-	in.peak.raise(busiest)
-	in.rate = busiest.over(second)
+	in.Peak.raise(busiest)
+	in.Rate = busiest.over(second)
 }

@@ -50,69 +50,79 @@ func startOf(step int64) time.Time { return time.Unix(0, step*int64(capture.Step
 
 // A hit is a row that the model flagged.
 type hit struct {
-	score  float32
-	class  int
-	inputs []float32
+	Score  float32
+	Class  int
+	Inputs []float32
 }
 
+// An incident is saved in checkpoints, so its fields are exported, as are theirs.
 type incident struct {
-	target netip.Prefix
-	opened int64 // the step of its first hit
+	Target netip.Prefix
+	Opened int64 // the step of its first hit
 	// Its traffic lies in the steps from first to last, and the model last flagged it at flagged.
-	first, last, flagged int64
+	First, Last, Flagged int64
 
 	// Evidence gathers in recent, and each review moves it to earlier.
-	recent, earlier evidence
-	usual           *rates   // nil if unknown
-	before          []sample // of the moments before first
-	peak            volume   // in any second
-	rate            alert.Rate
-	best            hit   // since the last review
-	top             hit   // of all
-	classes         []int // those of its hits
-	held            uint64
+	Recent, Earlier evidence
+	Usual           *rates   // nil if unknown
+	Before          []sample // of the moments before first
+	Peak            volume   // in any second
+	Rate            alert.Rate
+	Best            hit   // since the last review
+	Top             hit   // of all
+	Classes         []int // those of its hits
+	Held            uint64
 
-	id      string // empty until its start is sent
-	sent    int
-	told    summary // what the last alert said
-	named   float64 // the attack's packets a step when its vectors were last named
-	review  int64   // when it is next looked at
-	settled bool    // its target is known well enough to be named
+	ID      string // empty until its start is sent
+	Sent    int
+	Told    summary // what the last alert said
+	Named   float64 // the attack's packets a step when its vectors were last named
+	Review  int64   // when it is next looked at
+	Settled bool    // its target is known well enough to be named
 
-	watch                     // for the windows view
-	bySecond map[int64]volume // for the flows view
+	// For the windows view, which follows its traffic step by step.
+	Lead   window.Counter // the attack's commonest kind of packet
+	Kinds  [kinds]bool    // all of its kinds
+	Pace   float64        // its packets a step, when it was last flagged
+	Since  int64          // the first step of the present pulse
+	Moving [second]struct {
+		Step   int64
+		Volume volume
+	}
+
+	BySecond map[int64]volume // for the flows view
 }
 
-type volume struct{ packets, bytes uint64 }
+type volume struct{ Packets, Bytes uint64 }
 
 func volumeOf(s *window.Sums) volume { return volume{s[window.Packets], s[window.Bytes]} }
 
-func (v *volume) add(other volume) { v.packets, v.bytes = v.packets+other.packets, v.bytes+other.bytes }
+func (v *volume) add(other volume) { v.Packets, v.Bytes = v.Packets+other.Packets, v.Bytes+other.Bytes }
 
 func (v *volume) raise(to volume) {
-	v.packets, v.bytes = max(v.packets, to.packets), max(v.bytes, to.bytes)
+	v.Packets, v.Bytes = max(v.Packets, to.Packets), max(v.Bytes, to.Bytes)
 }
 
 func (v volume) over(steps int64) alert.Rate {
 	steps = max(steps, 1)
-	return alert.Rate{Packets: int64(v.packets) * second / steps, Bits: 8 * int64(v.bytes) * second / steps}
+	return alert.Rate{Packets: int64(v.Packets) * second / steps, Bits: 8 * int64(v.Bytes) * second / steps}
 }
 
 // flag notes a hit.
 func (in *incident) flag(h hit, now int64) {
-	if in.flagged = now; h.score >= in.best.score && h.inputs != nil {
-		in.best = h
+	if in.Flagged = now; h.Score >= in.Best.Score && h.Inputs != nil {
+		in.Best = h
 	}
-	if h.score > in.top.score {
-		in.top = h
+	if h.Score > in.Top.Score {
+		in.Top = h
 	}
-	if !slices.Contains(in.classes, h.class) {
-		in.classes = append(in.classes, h.class)
+	if !slices.Contains(in.Classes, h.Class) {
+		in.Classes = append(in.Classes, h.Class)
 	}
 }
 
 func (in *incident) totals() volume {
-	v := volumeOf(&in.earlier.sums)
-	v.add(volumeOf(&in.recent.sums))
+	v := volumeOf(&in.Earlier.Sums)
+	v.add(volumeOf(&in.Recent.Sums))
 	return v
 }

@@ -49,7 +49,7 @@ func (l *locator) advance(now int64) {
 	}
 	l.flags = l.flags[:0]
 	for _, in := range slices.Clone(l.open) {
-		if (in.flagged == now || !in.settled && now-in.opened <= second) && l.covering(in.target) == in {
+		if (in.Flagged == now || !in.Settled && now-in.Opened <= second) && l.covering(in.Target) == in {
 			l.widen(in, now)
 		}
 	}
@@ -59,7 +59,7 @@ func (l *locator) advance(now int64) {
 func (l *locator) retract() {
 	hosts := map[*incident][]netip.Prefix{}
 	for _, f := range l.flags {
-		if in := l.covering(f.target); in != nil && !in.settled && f.target.IsSingleIP() && f.target != in.target {
+		if in := l.covering(f.target); in != nil && !in.Settled && f.target.IsSingleIP() && f.target != in.Target {
 			hosts[in] = append(hosts[in], f.target)
 		}
 	}
@@ -67,7 +67,7 @@ func (l *locator) retract() {
 		if len(hosts[in]) == 0 || len(hosts[in]) >= carpetParts {
 			return false
 		}
-		_, flagged := l.ask(l.rest(in.target, hosts[in]...))
+		_, flagged := l.ask(l.rest(in.Target, hosts[in]...))
 		return !flagged
 	})
 }
@@ -92,7 +92,7 @@ func (l *locator) name(target netip.Prefix, h hit, now int64) {
 	if in.flag(h, now); !l.insert(in) {
 		return
 	}
-	from := in.first
+	from := in.First
 	l.absorb(in, parts, now, func(part *incident) { l.forget(part, from, now) })
 	if whole, ok := l.carpet(in, now); ok && whole != target {
 		l.name(whole, h, now)
@@ -110,7 +110,7 @@ func (l *locator) ask(row *window.Row) (hit, bool) {
 		return hit{}, false
 	}
 	h, ok := l.judge(l.Options.verdict(row.Target, probabilities), probabilities)
-	h.inputs = l.scorer.Inputs(nil, l.probe, 0)
+	h.Inputs = l.scorer.Inputs(nil, l.probe, 0)
 	return h, ok
 }
 
@@ -121,7 +121,7 @@ func (l *locator) explain(prefix netip.Prefix, now int64) {
 	}
 	var named []netip.Prefix
 	for _, in := range l.overlapping(prefix) {
-		named = append(named, in.target)
+		named = append(named, in.Target)
 	}
 	rest := l.rest(prefix, named...)
 	h, flagged := l.ask(rest)

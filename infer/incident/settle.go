@@ -13,8 +13,8 @@ import (
 
 // widen extends an incident over its neighbours while they get the same attack.
 func (l *locator) widen(in *incident, now int64) {
-	row := l.windows.Row(in.target)
-	in.held = max(in.held, row.Long[window.Connections10])
+	row := l.windows.Row(in.Target)
+	in.Held = max(in.Held, row.Long[window.Connections10])
 	for {
 		whole := netip.PrefixFrom(row.Target.Addr(), row.Target.Bits()-1).Masked()
 		if _, ok := window.Wider(row.Target); !ok || window.Answerable(whole) != whole {
@@ -22,20 +22,20 @@ func (l *locator) widen(in *incident, now int64) {
 		}
 		halves := halvesOf(whole)
 		other := l.windows.Row(halves[1-slices.Index(halves[:], row.Target)])
-		if !alike(row, other, in.usual != nil) {
+		if !alike(row, other, in.Usual != nil) {
 			break
 		}
 		// Next to an attack and like it, less doubt is needed.
-		if h, _ := l.ask(other); h.score < l.Model.Card.Threshold/4 {
+		if h, _ := l.ask(other); h.Score < l.Model.Card.Threshold/4 {
 			break
 		}
 		row = l.windows.Row(whole)
 	}
-	if whole := row.Target; whole != in.target && whole.Addr().BitLen()-whole.Bits() >= 2 {
-		l.name(whole, in.top, now)
+	if whole := row.Target; whole != in.Target && whole.Addr().BitLen()-whole.Bits() >= 2 {
+		l.name(whole, in.Top, now)
 	}
 	// Before a name goes out, the prefixes around it are looked at even if no row is due.
-	for p, ok := window.Wider(in.target); ok && !in.settled && (now > in.opened || now-in.first >= 2); p, ok = window.Wider(p) {
+	for p, ok := window.Wider(in.Target); ok && !in.Settled && (now > in.Opened || now-in.First >= 2); p, ok = window.Wider(p) {
 		l.explain(p, now)
 	}
 }
@@ -69,7 +69,7 @@ func alike(row, other *window.Row, usual bool) bool {
 // report sends the starts and updates that are due. With last set it waits for nothing.
 func (l *locator) report(now int64, last bool) {
 	for _, in := range l.open {
-		in.settled = in.settled || last || l.settles(in, now)
+		in.Settled = in.Settled || last || l.settles(in, now)
 		l.tell(in, now)
 	}
 }
@@ -77,26 +77,26 @@ func (l *locator) report(now int64, last bool) {
 // settles reports whether a new incident's target is known. A first name that
 // proves too narrow would send people and filters to the wrong place.
 func (l *locator) settles(in *incident, now int64) bool {
-	age := now - in.opened
+	age := now - in.Opened
 	switch {
 	case l.verdict == alert.FlashCrowd: // in no hurry, and one row makes no crowd
-		return in.flagged == now && age >= 2*second
-	case in.target.IsSingleIP() && age == 0:
+		return in.Flagged == now && age >= 2*second
+	case in.Target.IsSingleIP() && age == 0:
 		// It waits a step if its neighbours get such packets too.
-		network, _ := window.Wider(in.target)
-		own, all := l.windows.Traffic(in.target, now), l.windows.Row(network)
-		return float64(all.Now[in.lead])-all.Usual(in.lead)/float64(second) < 1.5*float64(own[in.lead])
-	case in.target.IsSingleIP() || age >= second:
+		network, _ := window.Wider(in.Target)
+		own, all := l.windows.Traffic(in.Target, now), l.windows.Row(network)
+		return float64(all.Now[in.Lead])-all.Usual(in.Lead)/float64(second) < 1.5*float64(own[in.Lead])
+	case in.Target.IsSingleIP() || age >= second:
 		return true
-	case age == 0 && now-in.first < 2: // too little of it has been seen
+	case age == 0 && now-in.First < 2: // too little of it has been seen
 		return false
 	}
 	// An attack that sweeps through addresses has shown its extent once it comes back to some.
 	var earlier netipx.IPRange
 	var latest []netip.Addr
-	l.windows.Samples(in.target, in.first, func(h *packet.Header, _ float64) {
+	l.windows.Samples(in.Target, in.First, func(h *packet.Header, _ float64) {
 		switch dst := h.Dst.IP(); {
-		case !in.kinds[window.Kind(h)]:
+		case !in.Kinds[window.Kind(h)]:
 		case h.Time >= startOf(now).UnixNano():
 			latest = append(latest, dst)
 		case !earlier.IsValid():

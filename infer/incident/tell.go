@@ -52,12 +52,12 @@ func (t *teller) Close() error { return t.scorer.Close() }
 
 // A summary holds what is worth an update when it changes.
 type summary struct {
-	step     int64
-	target   netip.Prefix
-	vectors  []string // all so far
-	latest   []string
-	severity alert.Severity
-	packets  int64 // the highest rate so far
+	Step     int64
+	Target   netip.Prefix
+	Vectors  []string // all so far
+	Latest   []string
+	Severity alert.Severity
+	Packets  int64 // the highest rate so far
 }
 
 const (
@@ -68,49 +68,49 @@ const (
 
 // tell sends a settled incident's start, or an update if one is due.
 func (b *book) tell(in *incident, now int64) {
-	started, flagged := in.id != "", in.flagged == now
-	due := started && (flagged && now >= in.review || in.target != in.told.target) ||
-		!started && (flagged || in.review == 0) // one that was hushed is looked at on each hit
-	if !due || !in.settled || in.recent.steps == 0 {
+	started, flagged := in.ID != "", in.Flagged == now
+	due := started && (flagged && now >= in.Review || in.Target != in.Told.Target) ||
+		!started && (flagged || in.Review == 0) // one that was hushed is looked at on each hit
+	if !due || !in.Settled || in.Recent.Steps == 0 {
 		return
 	}
-	in.review = now + min(max(now-in.opened, second), reviewEvery)
-	in.recent.trim(b.samples)
-	body := dissect(&in.recent.sums, in.usual, in.recent.steps, in.held)
-	points := body.weigh(&in.recent, in.before)
-	a := &alert.Alert{Event: alert.Update, Rate: in.rate, Vectors: b.vectors(in, &body, points), Severity: b.severity(in.rate)}
-	pace := body.total() / float64(in.recent.steps)
-	lettingGo := slices.Contains(in.told.latest, slowExhaustion) && 4*in.recent.sums[window.Closes] >= in.held && total(body.whole[:]) > body.total()/2
-	if started && in.target == in.told.target && (pace < minor*in.named || lettingGo) {
-		a.Vectors = in.told.latest // other traffic, or the closing of its held connections, would take its name
+	in.Review = now + min(max(now-in.Opened, second), reviewEvery)
+	in.Recent.Reservoir.trim(b.samples)
+	body := dissect(&in.Recent.Sums, in.Usual, in.Recent.Steps, in.Held)
+	points := body.weigh(&in.Recent, in.Before)
+	a := &alert.Alert{Event: alert.Update, Rate: in.Rate, Vectors: b.vectors(in, &body, points), Severity: b.severity(in.Rate)}
+	pace := body.total() / float64(in.Recent.Steps)
+	lettingGo := slices.Contains(in.Told.Latest, slowExhaustion) && 4*in.Recent.Sums[window.Closes] >= in.Held && total(body.whole[:]) > body.total()/2
+	if started && in.Target == in.Told.Target && (pace < minor*in.Named || lettingGo) {
+		a.Vectors = in.Told.Latest // other traffic, or the closing of its held connections, would take its name
 	} else {
-		in.lead, in.named = body.lead(), pace
+		in.Lead, in.Named = body.lead(), pace
 	}
 	if !started && !b.hushed(in, points) {
-		in.id, a.Event = digest(b.verdict, in.target, in.opened), alert.Start
+		in.ID, a.Event = digest(b.verdict, in.Target, in.Opened), alert.Start
 	}
-	if in.id != "" && (a.Event == alert.Start || in.told.outdated(a, in.target, now)) {
-		b.send(in, a, points, in.best, now)
+	if in.ID != "" && (a.Event == alert.Start || in.Told.outdated(a, in.Target, now)) {
+		b.send(in, a, points, in.Best, now)
 	}
-	in.earlier.merge(&in.recent, b.samples)
-	in.earlier.steps += in.recent.steps
-	in.recent, in.best.score = evidence{}, 0
+	in.Earlier.merge(&in.Recent, b.samples)
+	in.Earlier.Steps += in.Recent.Steps
+	in.Recent, in.Best.Score = evidence{}, 0
 }
 
 func (s *summary) outdated(a *alert.Alert, target netip.Prefix, now int64) bool {
-	isNew := func(vector string) bool { return !slices.Contains(s.vectors, vector) }
-	return target != s.target || slices.ContainsFunc(a.Vectors, isNew) || now-s.step >= remindEvery ||
-		a.Rate.Packets >= 2*s.packets || a.Rate.Packets > s.packets && slices.Index(severities, a.Severity) > slices.Index(severities, s.severity)
+	isNew := func(vector string) bool { return !slices.Contains(s.Vectors, vector) }
+	return target != s.Target || slices.ContainsFunc(a.Vectors, isNew) || now-s.Step >= remindEvery ||
+		a.Rate.Packets >= 2*s.Packets || a.Rate.Packets > s.Packets && slices.Index(severities, a.Severity) > slices.Index(severities, s.Severity)
 }
 
 // hushed reports whether an incident is kept quiet: by its group, or because its
 // traffic is the replies of another's victim.
 func (b *book) hushed(in *incident, points fingerprint.Sample) bool {
-	if g := b.Site.Group(in.target); g.Ignore || float64(in.rate.Packets) < g.MinPackets || float64(in.rate.Bits) < g.MinBits {
+	if g := b.Site.Group(in.Target); g.Ignore || float64(in.Rate.Packets) < g.MinPackets || float64(in.Rate.Bits) < g.MinBits {
 		return true
 	}
 	began := func(in *incident) uint64 {
-		return in.earlier.sums[window.Unanswered] + in.recent.sums[window.Unanswered]
+		return in.Earlier.Sums[window.Unanswered] + in.Recent.Sums[window.Unanswered]
 	}
 	return points.Share(func(h *packet.Header) bool {
 		switch window.Kind(h) {
@@ -119,27 +119,27 @@ func (b *book) hushed(in *incident, points fingerprint.Sample) bool {
 		}
 		src := h.Src.IP()
 		victim := b.covering(netip.PrefixFrom(src, src.BitLen()))
-		return victim != nil && began(victim) > began(in) && (window.Kind(h) != window.UDP || 2*began(in) < in.totals().packets)
+		return victim != nil && began(victim) > began(in) && (window.Kind(h) != window.UDP || 2*began(in) < in.totals().Packets)
 	}) > 0.5
 }
 
 // end sends the end of an incident that has started.
 func (b *book) end(in *incident, now int64, why alert.Ending, heir string) {
-	if in.id == "" {
+	if in.ID == "" {
 		return
 	}
 	var all evidence
-	for _, part := range []*evidence{&in.earlier, &in.recent} {
+	for _, part := range []*evidence{&in.Earlier, &in.Recent} {
 		all.merge(part, b.samples)
-		all.steps += part.steps
+		all.Steps += part.Steps
 	}
-	body := dissect(&all.sums, in.usual, all.steps, in.held)
-	body.slow = body.slow || slices.Contains(in.told.vectors, slowExhaustion) // its opening and closing would outweigh the rest
-	points := body.weigh(&all, in.before)
+	body := dissect(&all.Sums, in.Usual, all.Steps, in.Held)
+	body.slow = body.slow || slices.Contains(in.Told.Vectors, slowExhaustion) // its opening and closing would outweigh the rest
+	points := body.weigh(&all, in.Before)
 	b.send(in, &alert.Alert{
-		Event: alert.End, Ending: why, MergedInto: heir, Rate: volumeOf(&all.sums).over(all.steps),
-		Vectors: b.vectors(in, &body, points), Severity: higher(in.told.severity, b.severity(in.peak.over(second))),
-	}, points, in.top, now)
+		Event: alert.End, Ending: why, MergedInto: heir, Rate: volumeOf(&all.Sums).over(all.Steps),
+		Vectors: b.vectors(in, &body, points), Severity: higher(in.Told.Severity, b.severity(in.Peak.over(second))),
+	}, points, in.Top, now)
 }
 
 // vectors names what the traffic shows, and the classes of a model that has its own.
@@ -148,7 +148,7 @@ func (b *book) vectors(in *incident, body *anatomy, points fingerprint.Sample) [
 		return []string{}
 	}
 	names := body.vectors(points)
-	for _, class := range in.classes {
+	for _, class := range in.Classes {
 		if name := b.Model.Card.Classes[class]; name != string(alert.DDoS) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
@@ -186,32 +186,32 @@ func (b *book) send(in *incident, a *alert.Alert, points fingerprint.Sample, dec
 		return
 	}
 	totals := in.totals()
-	a.Version, a.ID, a.EventID, a.Time = alert.Version, in.id, fmt.Sprintf("%s-%d", in.id, in.sent), startOf(now+1)
-	a.Target, a.Verdict, a.Sensor, a.Group = alert.Target{Prefix: in.target}, b.verdict, b.Sensor, b.Site.Group(in.target).Name
-	a.Score = math.Round(1e4*float64(cmp.Or(decisive.score, in.top.score))) / 1e4
-	a.FirstSeen, a.LastSeen = startOf(in.first), startOf(in.last+1)
-	a.Totals = alert.Totals{Packets: int64(totals.packets), Bytes: int64(totals.bytes)}
-	if peak := in.peak.over(second); a.Event != alert.Start { // a burst under a second fills none
+	a.Version, a.ID, a.EventID, a.Time = alert.Version, in.ID, fmt.Sprintf("%s-%d", in.ID, in.Sent), startOf(now+1)
+	a.Target, a.Verdict, a.Sensor, a.Group = alert.Target{Prefix: in.Target}, b.verdict, b.Sensor, b.Site.Group(in.Target).Name
+	a.Score = math.Round(1e4*float64(cmp.Or(decisive.Score, in.Top.Score))) / 1e4
+	a.FirstSeen, a.LastSeen = startOf(in.First), startOf(in.Last+1)
+	a.Totals = alert.Totals{Packets: int64(totals.Packets), Bytes: int64(totals.Bytes)}
+	if peak := in.Peak.over(second); a.Event != alert.Start { // a burst under a second fills none
 		a.Peak = alert.Rate{Packets: max(peak.Packets, a.Rate.Packets), Bits: max(peak.Bits, a.Rate.Bits)}
 	}
-	if u := in.usual; u != nil {
+	if u := in.Usual; u != nil {
 		a.Baseline = &alert.Rate{Packets: int64(u[window.Packets] + 0.5), Bits: int64(8 * u[window.Bytes])}
 	}
 	a.Sources = points.Sources(func(netip.Addr) bool { return true })
 	a.SourcePorts, a.DestinationPorts = points.Ports()
 	b.direct(a, points)
 	if b.verdict == alert.DDoS {
-		if prints := points.Fit(in.target); len(prints) > 0 {
+		if prints := points.Fit(in.Target); len(prints) > 0 {
 			a.Fingerprint, a.OtherFingerprints = &prints[0], prints[1:]
 		}
 	}
 	if a.Features, b.err = b.features(decisive); b.err != nil {
 		return
 	}
-	in.sent++
-	in.told = summary{now, in.target, append(in.told.vectors, a.Vectors...), slices.Clone(a.Vectors), higher(in.told.severity, a.Severity), max(in.told.packets, a.Rate.Packets)}
-	slices.Sort(in.told.vectors)
-	in.told.vectors = slices.Compact(in.told.vectors)
+	in.Sent++
+	in.Told = summary{now, in.Target, append(in.Told.Vectors, a.Vectors...), slices.Clone(a.Vectors), higher(in.Told.Severity, a.Severity), max(in.Told.Packets, a.Rate.Packets)}
+	slices.Sort(in.Told.Vectors)
+	in.Told.Vectors = slices.Compact(in.Told.Vectors)
 	if b.totals.Alerts++; a.Event == alert.Start && b.verdict == alert.DDoS {
 		b.totals.Attacks++
 	} else if a.Event == alert.Start {
@@ -245,11 +245,11 @@ func (b *book) direct(a *alert.Alert, points fingerprint.Sample) {
 // features lists the columns that spoke most for a hit.
 func (t *teller) features(h hit) ([]alert.Feature, error) {
 	const most = 5
-	moved, err := t.explainer.Explain(h.inputs, h.class)
+	moved, err := t.explainer.Explain(h.Inputs, h.Class)
 	features, all := []alert.Feature{}, 0.0
 	for c, by := range moved {
 		if by > 0 {
-			features, all = append(features, alert.Feature{Name: t.Model.Card.Columns[c].Name, Value: h.inputs[c], Share: by}), all+by
+			features, all = append(features, alert.Feature{Name: t.Model.Card.Columns[c].Name, Value: h.Inputs[c], Share: by}), all+by
 		}
 	}
 	slices.SortStableFunc(features, func(a, b alert.Feature) int { return cmp.Compare(b.Share, a.Share) })
@@ -263,7 +263,7 @@ func (t *teller) features(h hit) ([]alert.Feature, error) {
 // judge says whether a row's probabilities make it a hit for this book.
 func (b *book) judge(v models.Verdict, probabilities []float32) (hit, bool) {
 	if b.verdict == alert.DDoS {
-		return hit{score: v.Score, class: v.Class}, v.Attack
+		return hit{Score: v.Score, Class: v.Class}, v.Attack
 	}
-	return hit{score: probabilities[v.Class], class: v.Class}, b.Model.Card.Classes[v.Class] == label.FlashCrowd && probabilities[v.Class] > 0.5
+	return hit{Score: probabilities[v.Class], Class: v.Class}, b.Model.Card.Classes[v.Class] == label.FlashCrowd && probabilities[v.Class] > 0.5
 }

@@ -16,16 +16,16 @@ import (
 // show what the other traffic is like.
 func (a *anatomy) weigh(e *evidence, before []sample) (points fingerprint.Sample) {
 	var during, usual [kinds]float64
-	for i := range e.samples {
-		during[window.Kind(&e.samples[i].Header)] += max(e.samples[i].weight, e.floor)
+	for i := range e.Reservoir.Samples {
+		during[window.Kind(&e.Reservoir.Samples[i].Header)] += max(e.Reservoir.Samples[i].Weight, e.Reservoir.Floor)
 	}
 	for i := range before {
-		usual[window.Kind(&before[i].Header)] += before[i].weight
+		usual[window.Kind(&before[i].Header)] += before[i].Weight
 	}
-	for i := range e.samples {
-		s := &e.samples[i]
+	for i := range e.Reservoir.Samples {
+		s := &e.Reservoir.Samples[i]
 		kind := window.Kind(&s.Header)
-		part, all := max(s.weight, e.floor)/during[kind], float64(e.sums[kind])
+		part, all := max(s.Weight, e.Reservoir.Floor)/during[kind], float64(e.Sums[kind])
 		p := fingerprint.Point{Header: &s.Header, Attack: part * min(a.of(kind), all)}
 		if p.Other = part*all - p.Attack; p.Attack > 0 && usual[kind] > 0 {
 			p.Attack, p.Other = part*all, 0
@@ -34,7 +34,7 @@ func (a *anatomy) weigh(e *evidence, before []sample) (points fingerprint.Sample
 	}
 	for i := range before {
 		if s, kind := &before[i], window.Kind(&before[i].Header); a.of(kind) > 0 && during[kind] > 0 {
-			other := s.weight / usual[kind] * max(float64(e.sums[kind])-a.of(kind), 0)
+			other := s.Weight / usual[kind] * max(float64(e.Sums[kind])-a.of(kind), 0)
 			points = append(points, fingerprint.Point{Header: &s.Header, Attack: -other, Other: other})
 		}
 	}

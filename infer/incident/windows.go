@@ -52,11 +52,11 @@ func (w *Windows) Step(rows []*window.Row, batch *column.Batch) error {
 	w.crowds.flags = slices.DeleteFunc(w.crowds.flags, func(f flag) bool { return len(w.attacks.overlapping(f.target)) > 0 })
 	w.crowds.advance(now)
 	w.crowds.open = slices.DeleteFunc(w.crowds.open, func(in *incident) bool {
-		attacks := w.attacks.overlapping(in.target)
-		if len(attacks) > 0 && attacks[0].id != "" {
-			w.crowds.end(in, now, alert.Merged, attacks[0].id)
+		attacks := w.attacks.overlapping(in.Target)
+		if len(attacks) > 0 && attacks[0].ID != "" {
+			w.crowds.end(in, now, alert.Merged, attacks[0].ID)
 		}
-		return len(attacks) > 0 && (attacks[0].id != "" || in.id == "")
+		return len(attacks) > 0 && (attacks[0].ID != "" || in.ID == "")
 	})
 	if w.crowds.report(now, false); w.judge.Ended() {
 		w.attacks.endAll(now)
@@ -86,7 +86,7 @@ func (w *Windows) score(rows []*window.Row, batch *column.Batch) error {
 		v := w.verdict(r.Target, probabilities)
 		for _, l := range [...]*locator{w.attacks, w.crowds} {
 			if h, ok := l.judge(v, probabilities); ok {
-				h.inputs = w.scorer.Inputs(nil, batch, i)
+				h.Inputs = w.scorer.Inputs(nil, batch, i)
 				l.flags = append(l.flags, flag{r.Target, h})
 			}
 		}
