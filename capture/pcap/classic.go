@@ -46,10 +46,10 @@ func (o order) pair(b []byte) uint64 {
 // classic parses the original pcap format.
 type classic struct {
 	order
-	unit    int64 // nanoseconds in one unit of a timestamp's fraction
-	header  int
-	link    capture.Link
-	started bool
+	unit   int64 // nanoseconds in one unit of a timestamp's fraction
+	header int
+	link   capture.Link
+	head   []byte // the file's header, once it is read
 }
 
 // newClassic returns nil if the magic number is not one of pcap's.
@@ -76,13 +76,13 @@ func (*classic) finish() error { return nil }
 
 func (c *classic) parse(data []byte, records []capture.Record) ([]capture.Record, int, error) {
 	at := 0
-	if !c.started {
+	if c.head == nil {
 		if len(data) < fileHeader {
 			return records, 0, nil
 		}
 		// The upper half of the link field describes checksums. The snap
 		// length is ignored, since writers break their own.
-		c.link, c.started, at = capture.Link(c.u32(data[20:])), true, fileHeader
+		c.link, c.head, at = capture.Link(c.u32(data[20:])), slices.Clone(data[:fileHeader]), fileHeader
 		if err := c.link.Check(); err != nil {
 			return records, 0, err
 		}

@@ -35,19 +35,22 @@ const (
 type nextGen struct {
 	order
 	interfaces []iface
-	last       int64 // simple blocks have no time, and take the one before them
+	last       int64  // simple blocks have no time, and take the one before them
+	borrowed   bool   // one of them did
+	head       []byte // the section and its interfaces, as blocks
 	packets    int64
 	decodable  bool
 	refusal    error // the first link type that is not decoded
 }
 
 type iface struct {
-	link    capture.Link
-	snap    uint32
-	perSec  uint64 // timestamp units in a second
-	unit    uint64 // nanoseconds in a unit, or 0 if that is no whole number
-	largest uint64 // unit scales the timestamps below it
-	offset  uint64 // seconds, in two's complement
+	link       capture.Link
+	snap       uint32
+	resolution byte   // as its option has it
+	perSec     uint64 // timestamp units in a second
+	unit       uint64 // nanoseconds in a unit, or 0 if that is no whole number
+	largest    uint64 // unit scales the timestamps below it
+	offset     uint64 // seconds, in two's complement
 }
 
 func (*nextGen) name() string { return "pcapng" }
@@ -114,7 +117,7 @@ func (n *nextGen) section(body []byte) error {
 	if major := n.u16(body[4:]); major != 1 {
 		return damaged("a section has pcapng version %d, and only 1 exists", major)
 	}
-	n.interfaces = n.interfaces[:0]
+	n.interfaces, n.head = n.interfaces[:0], n.appendSection(nil)
 	return nil
 }
 
@@ -125,7 +128,7 @@ func (n *nextGen) describe(body []byte) error {
 	if len(n.interfaces) == maxInterfaces {
 		return damaged("a section has more than %d interfaces", maxInterfaces)
 	}
-	f := iface{link: capture.Link(n.u16(body)), snap: n.u32(body[4:]), perSec: 1e6}
+	f := iface{link: capture.Link(n.u16(body)), snap: n.u32(body[4:]), resolution: 6, perSec: 1e6}
 	for options := body[8:]; len(options) >= 4; {
 		code, size := n.u16(options), int(n.u16(options[2:]))
 		if code == 0 || 4+size > len(options) {
@@ -133,7 +136,7 @@ func (n *nextGen) describe(body []byte) error {
 		}
 		switch value := options[4 : 4+size]; {
 		case code == optionResolution && size == 1:
-			if f.perSec = resolution(value[0]); f.perSec == 0 {
+			if f.resolution, f.perSec = value[0], resolution(value[0]); f.perSec == 0 {
 				return damaged("an interface has the time resolution %#x, which 64 bits cannot hold", value[0])
 			}
 		case code == optionOffset && size == 8:
@@ -152,7 +155,7 @@ func (n *nextGen) describe(body []byte) error {
 	} else if n.refusal == nil {
 		n.refusal = err
 	}
-	n.interfaces = append(n.interfaces, f)
+	n.interfaces, n.head = append(n.interfaces, f), n.appendInterface(n.head, f)
 	return nil
 }
 
@@ -205,6 +208,7 @@ func (n *nextGen) simple(body []byte, records []capture.Record) ([]capture.Recor
 		return records, damaged("a simple packet block is too short, or has no interface")
 	}
 	f, wire := &n.interfaces[0], n.u32(body)
+	n.borrowed = n.borrowed || n.last != 0
 	captured := min(wire, uint32(len(body)-4), MaxPacket)
 	if f.snap != 0 {
 		captured = min(captured, f.snap)

@@ -47,6 +47,8 @@ type format interface {
 	// finish returns an error if the capture held only packets that cannot be decoded.
 	finish() error
 	name() string
+	// preamble returns the headers that bring a parser to this one's state.
+	preamble() []byte
 }
 
 // A Reader reads one capture. It implements capture.Reader.
