@@ -129,7 +129,7 @@ func Write(ctx context.Context, fsys store.FS, path string, c Capture) (done Wri
 	var readErr error
 	err = publish(fsys, path, func(out io.Writer) error {
 		w := newWriter(out)
-		defer w.writing.Wait()
+		defer w.wait()
 		w.whole = c.Compressed
 		var b capture.Block
 		for from := r.Position(); readErr == nil; {

@@ -79,17 +79,17 @@ type block struct {
 	preamble     int64 // which one it is read after
 }
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+var le = binary.LittleEndian
 
 // seal ends the part that starts at buf[from] with its checksum.
 func seal(buf []byte, from int) []byte {
-	return le.AppendUint32(buf, crc32.Checksum(buf[from:], castagnoli))
+	return le.AppendUint32(buf, crc32.ChecksumIEEE(buf[from:]))
 }
 
 // unseal returns a part without its checksum.
 func unseal(part []byte) ([]byte, error) {
 	n := len(part) - 4
-	if n < 0 || crc32.Checksum(part[:n], castagnoli) != le.Uint32(part[n:]) {
+	if n < 0 || crc32.ChecksumIEEE(part[:n]) != le.Uint32(part[n:]) {
 		return nil, ErrDamaged
 	}
 	return part[:n], nil

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"encoding/binary"
 	"net/netip"
 
 	"github.com/cespare/xxhash/v2"
@@ -21,6 +20,8 @@ const (
 	idTable
 	tables
 )
+
+const odd = 0x9e3779b97f4a7c15 // mixes by multiplication
 
 // tableBits is the size of each table's numbers.
 var tableBits = [tables]int{32, 24, 32, 17, 24}
@@ -50,7 +51,6 @@ func addressKey(a packet.Addr, crowded bool) key {
 // ipv6Key strings together hashes of the /32, the /48, the /64 and the address,
 // so that each of those prefixes is one range of keys.
 func ipv6Key(a packet.Addr) key {
-	const odd = 0x9e3779b97f4a7c15
 	return ipv6Table<<32 | key(a.Hi>>32*odd>>58<<26|a.Hi>>16*odd>>58<<20|a.Hi*odd>>60<<16|a.Hash(0)*odd>>48)
 }
 
@@ -75,5 +75,3 @@ func appendPrefix(ranges []keyRange, p netip.Prefix) []keyRange {
 	}
 	return append(ranges, around(ipv6Key(a), free))
 }
-
-var le = binary.LittleEndian

@@ -14,6 +14,15 @@ type draft struct {
 	postings [tables][]uint64 // in the order of their blocks
 }
 
+// reserve makes room for the postings of so many flows. It doubles, since append's small steps took a twentieth of the time.
+func (s *draft) reserve(flows int) {
+	for table, postings := range s.postings {
+		if need := 3*flows + 2; cap(postings)-len(postings) < need {
+			s.postings[table] = slices.Grow(postings, len(postings)+need)
+		}
+	}
+}
+
 func (s *draft) full() bool {
 	n := 0
 	for _, postings := range s.postings {

@@ -15,31 +15,46 @@ const (
 	blockBytes   = 256 << 10
 	// maxPreambles bounds the bytes spent on a pcapng file of many sections or interfaces.
 	maxPreambles = 1 << 20
+	haulFlows    = 1 << 15
 )
 
-// A writer writes an index as its capture's records come.
+// A relay hands work from one stage to the next, which does it on another core
+// while the first fills the other buffer. No goroutine waits between pieces.
+type relay[T any] struct {
+	filling, busy T
+	sync.WaitGroup
+}
+
+func (r *relay[T]) pass(work func(*T)) {
+	r.Wait()
+	r.filling, r.busy = r.busy, r.filling
+	r.Go(func() { work(&r.busy) })
+}
+
+// A writer writes an index as its capture's records come. It gathers their
+// flows, posts those, and encodes the postings, in three stages.
 type writer struct {
-	out      io.Writer
 	gatherer *gatherer
-	block    block // the open one
+	block    gathered // the open one
 	all      period
 	packets  int64
-	// whole says that the capture can only be read from its start.
-	whole bool
+	whole    bool // the capture can only be read from its start
 
 	preambles []byte // as the directory has them
 	preamble  []byte // the last of those
 	count     int64
 
-	// One draft is filled while the other is sorted and written, on another core.
-	filling, written *draft
-	writing          sync.WaitGroup
-	encoder          encoder
-	err              error
+	hauls  relay[haul]
+	poster poster
+
+	drafts  relay[draft]
+	encoder encoder
+	out     io.Writer
+	err     error
 }
 
 func newWriter(out io.Writer) *writer {
-	w := &writer{out: out, gatherer: newGatherer(), all: never, filling: &draft{}, written: &draft{}}
+	w := &writer{out: out, gatherer: newGatherer(), all: never}
 	w.write([]byte(magic))
 	return w
 }
@@ -52,50 +67,61 @@ func (w *writer) write(b []byte) {
 
 // add takes the records that lie between two places.
 func (w *writer) add(from pcap.Position, end int64, records []capture.Record) {
-	if w.gatherer.packets == 0 {
+	b, h := &w.block, &w.hauls.filling
+	if b.packets == 0 {
 		if w.count == 0 || !w.whole && !bytes.Equal(from.Preamble, w.preamble) {
 			w.preambles, w.preamble, w.count = appendBytes(w.preambles, from.Preamble), from.Preamble, w.count+1
 			w.whole = w.whole || len(w.preambles) > maxPreambles
 		}
-		w.block = block{period: never, offset: from.Offset, preamble: w.count - 1}
+		b.block = block{period: never, offset: from.Offset, preamble: w.count - 1}
 	}
-	times := w.block.period
-	for i := range records {
-		times.join(period{records[i].Time, records[i].Time})
-	}
-	w.block.period, w.block.size = times, end-w.block.offset
 	w.packets += int64(len(records))
-	if w.gatherer.add(records); w.gatherer.packets >= blockPackets || w.block.size >= blockBytes {
-		w.endBlock()
+	b.size, h.flows = end-b.offset, w.gatherer.add(b, h.flows, records)
+	if b.packets < blockPackets && b.size < blockBytes {
+		return
+	}
+	if w.endBlock(); len(h.flows) >= haulFlows || len(h.blocks) == maxBlocks {
+		w.hauls.pass(w.post)
 	}
 }
 
 func (w *writer) endBlock() {
-	w.gatherer.finish(w.filling)
 	w.all.join(w.block.period)
-	if w.filling.blocks = append(w.filling.blocks, w.block); w.filling.full() {
-		w.endSection()
-	}
+	w.hauls.filling.blocks, w.block = append(w.hauls.filling.blocks, w.block), gathered{}
 }
 
-func (w *writer) endSection() {
-	w.writing.Wait()
-	w.filling, w.written = w.written, w.filling
-	w.writing.Go(func() {
-		w.encoder.encode(w.written)
-		w.write(w.encoder.body)
-	})
+func (w *writer) post(h *haul) {
+	flows := h.flows
+	for i := range h.blocks {
+		b := &h.blocks[i]
+		w.poster.post(&w.drafts.filling, b, flows[:b.flows])
+		if flows = flows[b.flows:]; w.drafts.filling.full() {
+			w.drafts.pass(w.encode)
+		}
+	}
+	h.blocks, h.flows = h.blocks[:0], h.flows[:0]
+}
+
+func (w *writer) encode(s *draft) {
+	w.encoder.encode(s)
+	w.write(w.encoder.body)
+}
+
+func (w *writer) wait() {
+	w.hauls.Wait()
+	w.drafts.Wait()
 }
 
 // finish ends the index of a capture in a state.
 func (w *writer) finish(s stamp, style pcap.Style) error {
-	if w.gatherer.packets > 0 {
+	if w.block.packets > 0 {
 		w.endBlock()
 	}
-	if len(w.filling.blocks) > 0 {
-		w.endSection()
+	w.hauls.Wait()
+	w.post(&w.hauls.filling)
+	if w.drafts.Wait(); len(w.drafts.filling.blocks) > 0 {
+		w.encode(&w.drafts.filling)
 	}
-	w.writing.Wait()
 	directory := seal(append(appendBytes(nil, w.preambles), w.encoder.directory...), 0)
 	summary := seal(appendNumbers(nil, s.size, s.modified, s.changed, w.packets, w.all.first, w.all.last,
 		int64(style.Link), int64(style.Snap), flag(style.Micros), flag(w.whole), int64(len(directory))), 0)
