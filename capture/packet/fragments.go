@@ -180,17 +180,22 @@ func (f *Fragments) Advance(step int64, flush bool) []Header {
 	return f.out
 }
 
-// Save returns the state. It is valid until Fragments is next used.
-func (f *Fragments) Save() (saved []*Datagram) {
+// Save returns a copy of the state.
+func (f *Fragments) Save() (saved []Datagram) {
 	for i := range f.lanes {
-		saved = append(saved, f.lanes[i].queue...)
+		for _, d := range f.lanes[i].queue {
+			copied := *d
+			copied.First, copied.Waiting = slices.Clone(d.First), slices.Clone(d.Waiting)
+			saved = append(saved, copied)
+		}
 	}
 	return saved
 }
 
-// Restore takes in a saved datagram. Those of a lane must come in the order of Save.
-func (f *Fragments) Restore(saved *Datagram) {
-	d := *saved
-	d.First, d.Waiting = slices.Clone(d.First), slices.Clone(d.Waiting)
-	f.insert(&d)
+// Restore takes in what Save returned in a step.
+func (f *Fragments) Restore(saved []Datagram, step int64) {
+	f.step = step
+	for _, d := range saved {
+		f.insert(&d)
+	}
 }

@@ -14,15 +14,20 @@ import (
 // is passed over, and fetched again when the merge reaches it.
 
 type partition struct {
+	id           int
+	gone         int64     // the offsets before it are known to have expired
 	scanned, end int64     // offsets
 	current      time.Time // when it last had nothing after scanned
 }
 
 func (s *Source) addPartitions(spans []kafka.Span) {
-	for _, span := range spans[min(len(s.partitions), len(spans)):] {
-		s.partitions = append(s.partitions, &partition{scanned: span.Start, end: span.End})
+	for id := len(s.partitions); id < len(spans); id++ {
+		s.partitions = append(s.partitions, &partition{id: id, scanned: spans[id].Start, end: spans[id].End})
 	}
 }
+
+// index returns a partition's place in s.partitions, and in a run's tracks.
+func (s *Source) index(id int) int { return id - s.partitions[0].id }
 
 func (s *Source) scannedAll() bool {
 	return !slices.ContainsFunc(s.partitions, func(p *partition) bool { return p.scanned < p.end })
@@ -59,7 +64,7 @@ func (s *Source) startFetch(ctx context.Context) {
 			}
 		}
 		if from < p.end || s.follow && from == p.end {
-			pages = append(pages, kafka.Page{Partition: i, From: from, End: p.end})
+			pages = append(pages, kafka.Page{Partition: p.id, From: from, End: p.end})
 		}
 	}
 	if len(pages) == 0 {

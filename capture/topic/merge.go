@@ -38,9 +38,10 @@ func (s *Source) merge() {
 		}
 		next, wait, left := int64(never), false, false
 		for _, r := range s.crew {
-			switch result, step := s.advance(r); result {
+			var result outcome
+			switch result, r.next = s.advance(r); result {
 			case passed:
-				next = min(next, step)
+				next = min(next, r.next)
 			case blocked:
 				wait = true
 			case idle:
@@ -55,7 +56,7 @@ func (s *Source) merge() {
 		case wait || next == never:
 			return
 		default:
-			s.mark(next, s.restart)
+			s.mark(next, s.restart, s.crew)
 			s.step, s.unclosed, s.restart = next, noStep, false
 		}
 	}
@@ -65,15 +66,18 @@ func (s *Source) merge() {
 // crew's first mark or the stream's end, and a follower may never see either.
 func (s *Source) closeLast() {
 	if s.follow && s.unclosed != noStep {
-		s.mark(s.unclosed+1, true)
+		s.mark(s.unclosed+1, true, nil)
 		s.unclosed = noStep
 	}
 }
 
 func (s *Source) full() bool { return len(s.chunk.Records)+len(s.chunk.Marks) >= chunkItems }
 
-func (s *Source) mark(step int64, restart bool) {
+func (s *Source) mark(step int64, restart bool, crew []*run) {
 	s.chunk.Marks = append(s.chunk.Marks, capture.Mark{At: len(s.chunk.Records), Step: step, Restart: restart})
+	if s.part {
+		s.origins, s.done = append(s.origins, s.origin(step, crew)), nil
+	}
 }
 
 // advance takes a run's packets of the open step. If it has passed that step,
@@ -139,6 +143,9 @@ func (s *Source) starved(r *run, t *track) outcome {
 
 // dismiss takes a run out of the crew.
 func (s *Source) dismiss(r *run, why outcome) {
+	if s.part && (why == restarted || why == finished && r.tracks[0].ended) {
+		s.done = append(s.done, r.stretch())
+	}
 	switch why {
 	case lagging:
 		r.state, r.apart = deferred, true
@@ -154,12 +161,22 @@ func (s *Source) dismiss(r *run, why outcome) {
 		r.state = retired
 		for i := range r.tracks {
 			t := &r.tracks[i]
-			t.queue, t.records, t.marks, t.record, t.mark = nil, nil, nil, 0, 0
+			t.queue, t.records, t.marks, t.record, t.mark, t.resume = nil, nil, nil, 0, 0, false
 			r.unfinished = r.unfinished || !t.ended
 		}
 		s.pending = slices.DeleteFunc(s.pending, func(other *run) bool { return other == r })
+		s.forget()
 	}
 	s.announce(r)
+}
+
+// forget drops the oldest run that ended without a warning, once there are many.
+func (s *Source) forget() {
+	const remembered = 1000
+	if i := slices.IndexFunc(s.runs, func(r *run) bool { return r.state == retired && r.warnings() == nil }); i >= 0 && len(s.runs) > remembered {
+		delete(s.known, s.runs[i].id)
+		s.runs = slices.Delete(s.runs, i, i+1)
+	}
 }
 
 // regroup follows a dismissal. When the last run with a clock has left, the

@@ -11,6 +11,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -71,6 +72,9 @@ type message struct {
 	marks           []byte // as appendMark writes them
 	end             bool
 	pcap            []byte
+
+	offset int64 // Kafka's, as is the time of sending
+	sent   time.Time
 }
 
 func (m *message) size() int { return len(m.pcap) + len(m.marks) }
@@ -100,7 +104,7 @@ func (m *message) record(partition int) *kgo.Record {
 
 // parseMessage reads a record's headers, and passes over those it does not know.
 func parseMessage(r *kgo.Record) (*message, error) {
-	m := &message{pcap: r.Value, sequence: -1, start: position{step: noStep}}
+	m := &message{pcap: r.Value, offset: r.Offset, sent: r.Timestamp, sequence: -1, start: position{step: noStep}}
 	var version int64
 	wellFormed := true
 	number := func(text []byte) int64 {

@@ -9,8 +9,10 @@ import (
 
 // A run is all that one writer sent.
 type run struct {
-	probe, id string
-	tracks    []track // one a partition
+	probe, id  string
+	partitions int64     // that it writes to
+	tracks     []track   // one for each of those that is read
+	began, met time.Time // when its first message was sent, and seen
 	// heard and advanced are when the reader first saw the run's latest
 	// message, and its latest with packets or marks.
 	heard, advanced time.Time
@@ -19,6 +21,7 @@ type run struct {
 
 	restarts int64 // of the stretch that is being read
 	state    state
+	next     int64 // the step that it is at, once it has passed the open one
 
 	drops, lost, stale int64
 	unfinished, apart  bool
@@ -75,6 +78,8 @@ type track struct {
 	queued int // bytes
 
 	// What is left of the message that is being read.
+	current place
+	resume  bool // at, record and mark are from a checkpoint, and wait for that message
 	at      position
 	records []capture.Record
 	marks   []capture.Mark
@@ -94,11 +99,12 @@ func (t *track) wanted() int64 {
 }
 
 // spent reports whether the current message has been read.
-func (t *track) spent() bool { return t.record == len(t.records) && t.mark == len(t.marks) }
+func (t *track) spent() bool { return t.record >= len(t.records) && t.mark >= len(t.marks) }
 
 // load makes m the current message, and reports whether it is sound.
 func (t *track) load(m *message) bool {
-	t.at, t.record, t.mark = m.start, 0, 0
+	at, record, mark, resume := t.at, t.record, t.mark, t.resume && t.current.Sequence == m.sequence
+	t.at, t.record, t.mark, t.current, t.resume = m.start, 0, 0, place{m.offset, m.sequence}, false
 	clear(t.records) // they would pin the pages of earlier messages
 	var err error
 	if t.records, err = parsePcap(m.pcap, t.records[:0]); err == nil {
@@ -107,6 +113,9 @@ func (t *track) load(m *message) bool {
 	if err != nil || t.at.step == noStep && t.stretch() > 0 {
 		t.records, t.marks = nil, nil
 		return false
+	}
+	if resume {
+		t.at, t.record, t.mark = at, min(record, len(t.records)), min(mark, len(t.marks))
 	}
 	return true
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"time"
 
@@ -33,11 +34,12 @@ func (s *Source) tracks(partition int) func(func(*run, *track) bool) {
 
 // scan hands a page's messages to their tracks.
 func (s *Source) scan(ctx context.Context, page kafka.Page) error {
-	p := s.partitions[page.Partition]
+	index := s.index(page.Partition)
+	p := s.partitions[index]
 	if s.follow {
 		p.end = max(page.End, page.Next)
 	}
-	for _, t := range s.tracks(page.Partition) {
+	for _, t := range s.tracks(index) {
 		t.taking = page.From <= t.wanted() && (t.hungry || s.fetch.roomy)
 	}
 	for _, record := range page.Records {
@@ -49,15 +51,17 @@ func (s *Source) scan(ctx context.Context, page kafka.Page) error {
 		}
 	}
 	next := min(page.Next, p.end)
-	for _, t := range s.tracks(page.Partition) {
+	for _, t := range s.tracks(index) {
 		if t.taking {
 			t.next = max(t.next, next)
 		}
 	}
-	if fresh := next - p.scanned; fresh > 0 {
-		if page.Expired {
-			s.expired += fresh
+	if gone := next - max(page.From, p.gone); page.Expired && gone > 0 {
+		if s.expired, p.gone = s.expired+gone, next; s.follow {
+			slog.Warn("messages expired before they were read, and their packets are lost", "topic", s.name, "partition", p.id, "count", gone)
 		}
+	}
+	if fresh := next - p.scanned; fresh > 0 {
 		s.scanned.Add(fresh)
 		p.scanned = next
 	}
@@ -78,13 +82,13 @@ func (s *Source) route(ctx context.Context, record *kgo.Record, fresh bool) erro
 			return err
 		}
 	}
-	if r == nil || int(m.partitions) != len(r.tracks) {
+	if r == nil || m.partitions != r.partitions {
 		if fresh {
 			s.foreign++
 		}
 		return nil
 	}
-	t := &r.tracks[record.Partition]
+	t := &r.tracks[s.index(int(record.Partition))]
 	if fresh {
 		s.note(r, t, m, record)
 	}
@@ -99,14 +103,17 @@ func (s *Source) runOf(ctx context.Context, m *message) (*run, error) {
 	if r := s.known[m.run]; r != nil {
 		return r, nil
 	}
-	if int(m.partitions) > len(s.partitions) { // the topic has grown
+	tracks := int(m.partitions)
+	if s.part {
+		tracks = 1
+	} else if tracks > len(s.partitions) { // the topic has grown
 		spans, err := s.log.Spans(ctx, int(m.partitions))
 		if err != nil {
 			return nil, err
 		}
 		s.addPartitions(spans)
 	}
-	r := &run{probe: m.probe, id: m.run, tracks: make([]track, m.partitions), advanced: time.Now()}
+	r := &run{probe: m.probe, id: m.run, partitions: m.partitions, began: m.sent, tracks: make([]track, tracks), met: time.Now(), advanced: time.Now()}
 	for i := range r.tracks {
 		r.tracks[i] = track{partition: s.partitions[i], first: math.MaxInt64, last: -1, at: position{step: noStep}}
 	}

@@ -36,6 +36,7 @@ type Source struct {
 	name   string
 	log    *kafka.Log
 	follow bool
+	part   bool // it reads one partition
 	midway bool // the topic's earlier messages were left out on purpose
 
 	partitions []*partition
@@ -50,6 +51,8 @@ type Source struct {
 	restart  bool   // the next mark follows an earlier crew's
 	unclosed int64  // that crew's last step, while no mark has followed it
 	chunk    capture.Chunk
+	origins  []Origin // of its marks, if part is set
+	done     []uint64 // for the next of those
 
 	foreign, expired int64
 	packets, scanned atomic.Int64
@@ -66,10 +69,7 @@ func Open(ctx context.Context, location string, o Options) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{
-		limits: defaultLimits, name: at.String(), log: log, follow: !o.UntilEnd, midway: at.Newest && !o.UntilEnd,
-		known: map[string]*run{}, step: noStep, unclosed: noStep,
-	}
+	s := newSource(log, at, !o.UntilEnd)
 	s.addPartitions(spans)
 	for _, span := range spans {
 		s.total += span.End - span.Start
@@ -77,12 +77,20 @@ func Open(ctx context.Context, location string, o Options) (*Source, error) {
 	return s, nil
 }
 
+func newSource(log *kafka.Log, at kafka.Location, follow bool) *Source {
+	return &Source{
+		limits: defaultLimits, name: at.String(), log: log, follow: follow, midway: at.Newest && follow,
+		known: map[string]*run{}, step: noStep, unclosed: noStep,
+	}
+}
+
 // Next implements [capture.Source].
 func (s *Source) Next(ctx context.Context) (capture.Chunk, error) {
 	s.chunk = capture.Chunk{Records: s.chunk.Records[:0], Marks: s.chunk.Marks[:0]}
+	s.origins = s.origins[:0]
 	for ctx.Err() == nil {
 		// Staying ahead finds a run before the merge has passed its first step.
-		if s.scannedAll() || s.queued > s.budget/2 {
+		if s.scannedAll() && !s.gathering() || s.queued > s.budget/2 {
 			s.merge()
 			s.closeLast()
 			if len(s.chunk.Records)+len(s.chunk.Marks) > 0 {

@@ -21,6 +21,12 @@ func NewBudget(bytes int64) *Budget { return &Budget{limit: bytes} }
 // Evicted returns how many flows have ended early for want of memory.
 func (b *Budget) Evicted() int64 { return b.evicted.Load() }
 
+// Release takes a table that is used no more out of its budget.
+func (t *Table) Release() {
+	t.budget.used.Add(-t.held)
+	t.budget.tables.Add(-1)
+}
+
 // indexCost is the bytes of index that an entry takes, on average.
 const indexCost = 24
 

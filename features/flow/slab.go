@@ -28,7 +28,6 @@ type page struct {
 	due     [flowsPerPage]int64
 	arrival [flowsPerPage]uint64 // 0 where vacant
 	hash    [flowsPerPage]uint32
-	lane    [flowsPerPage]uint8
 }
 
 func (s *slab) size() int64 {
@@ -63,7 +62,7 @@ func (s *slab) newExtras() []extra {
 }
 
 // take returns a blank flow.
-func (s *slab) take(hash uint32, lane uint8) (uint32, *state) {
+func (s *slab) take(hash uint32) (uint32, *state) {
 	if len(s.free) == 0 {
 		p := new(page)
 		for i := flowsPerPage - 1; i >= 0; i-- {
@@ -76,7 +75,7 @@ func (s *slab) take(hash uint32, lane uint8) (uint32, *state) {
 	s.free, s.live, s.arrivals = s.free[:len(s.free)-1], s.live+1, s.arrivals+1
 	p, i, f := s.pages[n/flowsPerPage], n%flowsPerPage, s.at(n)
 	*f = state{}
-	p.arrival[i], p.hash[i], p.lane[i] = s.arrivals, hash, lane
+	p.arrival[i], p.hash[i] = s.arrivals, hash
 	return n, f
 }
 
@@ -138,7 +137,7 @@ func (s *slab) compact(moved func(hash, from, to uint32)) {
 			to := free[len(free)-1]
 			free = free[:len(free)-1]
 			p, j := s.pages[to/flowsPerPage], to%flowsPerPage
-			*s.at(to), p.arrival[j], p.hash[j], p.lane[j] = *s.at(from), old.arrival[i], old.hash[i], old.lane[i]
+			*s.at(to), p.arrival[j], p.hash[j] = *s.at(from), old.arrival[i], old.hash[i]
 			s.extra(to).set(s.extra(from))
 			s.expect(to, old.due[i])
 			moved(old.hash[i], from, to)

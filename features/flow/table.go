@@ -183,7 +183,7 @@ func (t *Table) add(h, outer *packet.Header, hash uint32, label tag.Tag) {
 		t.byKey.Insert(hash, 2*t.singles.push(h, hash, label, t.step))
 		return
 	}
-	n, f := t.slab.take(hash, h.Lane)
+	n, f := t.slab.take(hash)
 	t.byKey.Insert(hash, 2*n+1)
 	now := h.Time / 1000
 	t.count(n, f, h, f.begin(h, outer, now), now, label)
@@ -238,7 +238,7 @@ func (t *Table) count(n uint32, f *state, h *packet.Header, side int, now int64,
 
 // promote gives a single packet's flow its full state.
 func (t *Table) promote(s *single) uint32 {
-	n, f := t.slab.take(s.hash, s.Header.Lane)
+	n, f := t.slab.take(s.hash)
 	now := s.Header.Time / 1000
 	t.count(n, f, &s.Header, f.begin(&s.Header, nil, now), now, s.Tag)
 	if s.Written {

@@ -7,8 +7,14 @@ import (
 	"weir/capture/packet"
 )
 
-// A SavedLane is the state of one lane between two steps.
-type SavedLane struct {
+// Saved is a copy of a Counting's state.
+type Saved struct {
+	Now   uint32
+	Open  Summary // of the step so far
+	Lanes []savedLane
+}
+
+type savedLane struct {
 	Lane        uint8
 	Connections []placed[connection]
 	Sources     []placed[source]
@@ -20,14 +26,16 @@ type placed[T any] struct {
 	Entry T
 }
 
-// Save returns the lanes' state and the Counting's own time. It is for the
-// moment after Close.
-func (c *Counting) Save() (lanes []SavedLane, now uint32) {
+// Save may come at any point of a step.
+func (c *Counting) Save() Saved {
+	c.spill()
+	s := &c.summary
+	all := Saved{Now: c.now, Open: Summary{Hosts: slices.Clone(s.Hosts), Counts: slices.Clone(s.Counts), Tags: slices.Clone(s.Tags), Samples: slices.Clone(s.Samples)}}
 	for i, l := range c.lanes {
 		if l.Connections == nil {
 			continue
 		}
-		saved := SavedLane{Lane: uint8(i), Sizes: slices.Clone(l.Sizes)}
+		saved := savedLane{Lane: uint8(i), Sizes: slices.Clone(l.Sizes)}
 		for set := range l.Connections {
 			for way, conn := range l.Connections[set] {
 				if conn.ID != 0 {
@@ -40,15 +48,15 @@ func (c *Counting) Save() (lanes []SavedLane, now uint32) {
 				saved.Sources = append(saved.Sources, placed[source]{at, src})
 			}
 		}
-		lanes = append(lanes, saved)
+		all.Lanes = append(all.Lanes, saved)
 	}
-	return lanes, c.now
+	return all
 }
 
-// Restore takes in what Save returned. All lanes must be from the same moment.
-func (c *Counting) Restore(lanes []SavedLane, now uint32) {
-	c.now = now
-	for _, saved := range lanes {
+// Restore takes in what Save returned.
+func (c *Counting) Restore(all Saved) {
+	c.now, c.summary = all.Now, all.Open
+	for _, saved := range all.Lanes {
 		l := &c.lanes[saved.Lane%packet.Lanes]
 		*l = newLane()
 		copy(l.Sizes, saved.Sizes)

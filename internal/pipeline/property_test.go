@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -260,34 +261,43 @@ func (s *stepper) mark(m capture.Mark) {
 	}
 }
 
-func TestRowsAreTheSameAfterRestoringAtEveryTick(t *testing.T) {
+// restore replaces the meters and the judge with new ones that have their state.
+func (s *stepper) restore() {
+	var state bytes.Buffer
+	enc, dec := gob.NewEncoder(&state), gob.NewDecoder(&state)
+	for _, m := range s.meters {
+		saved, err := m.Save()
+		s.check(errors.Join(err, enc.Encode(saved)))
+	}
+	s.check(s.judge.Save(enc))
+	s.start(len(s.meters))
+	for _, m := range s.meters {
+		var saved features.Saved
+		s.check(dec.Decode(&saved))
+		m.Restore(&saved)
+	}
+	s.check(s.judge.Restore(dec))
+}
+
+func TestRowsAreTheSameAfterRestoringInEveryStep(t *testing.T) {
 	for seed := range uint64(2) {
 		records, _ := medley(seed+4, 1500, false)
 		all, err := Drain(context.Background(), Source(100, records...))
 		s := &stepper{setup: brisk(seed), t: t}
 		s.check(err)
-		s.start(1)
-		s.check(capture.Runs(all.Records, all.Marks, s.add, func(m capture.Mark) error {
-			var state bytes.Buffer
+		s.start(1 + int(seed))
+		s.check(capture.Runs(all.Records, all.Marks, func(records []capture.Record) error {
+			at := int(s.step) % (len(records) + 1)
+			s.check(s.add(records[:at]))
+			s.restore()
+			return s.add(records[at:])
+		}, func(m capture.Mark) error {
 			s.mark(m)
-			s.check(features.Save(&state, s.meters, s.judge))
-			s.start(1 + int(m.Step%3))
-			return features.Restore(&state, s.meters, s.owner, s.judge)
+			return nil
 		}))
 		s.mark(capture.Mark{Step: s.step + 1, Restart: true})
 		sortFlows(s.flows)
 		sameRows(t, fmt.Sprint("seed ", seed), s.run(t, Source(100, records...)), s.metered)
-	}
-}
-
-func TestNewerStateIsRefused(t *testing.T) {
-	var state bytes.Buffer
-	if err := features.Save(&state, nil, nil); err != nil {
-		t.Fatal(err)
-	}
-	state.Bytes()[3] += 2 // gob doubles a small integer
-	if err := features.Restore(&state, nil, nil, nil); err == nil || !strings.Contains(err.Error(), "has version 2") {
-		t.Errorf("got %v", err)
 	}
 }
 

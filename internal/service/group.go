@@ -1,0 +1,130 @@
+// Package service runs work on a topic's partitions so that it survives crashes,
+// and is shared among the members of a consumer group.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"weir/internal/kafka"
+	"weir/internal/store"
+)
+
+// DefaultEvery is the time between checkpoints unless another is given.
+const DefaultEvery = time.Minute
+
+// Options describe a member.
+type Options struct {
+	Topic string // its location
+	// Name is the group's. Without one the process works on all partitions alone.
+	Name string
+	// UntilEnd stops a process that works alone once its tasks are done.
+	UntilEnd bool
+	State    string // the location that all members share
+	Every    time.Duration
+	Settings
+}
+
+// A Group is a member's view of its group.
+type Group struct {
+	Options
+	// ID tells the group's state from any other, also one of the same name.
+	ID string
+	// At is the topic. Its clients wait for a broker for as long as it takes.
+	At kafka.Location
+	// Spans are what the partitions held when the member started.
+	Spans    []kafka.Span
+	Replicas int
+
+	fs  store.FS
+	dir string
+}
+
+var groupName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]{0,199}$`)
+
+// Open waits for the topic, and checks the member's settings against the state.
+func Open(ctx context.Context, o Options) (*Group, error) {
+	if o.Name != "" && !groupName.MatchString(o.Name) {
+		return nil, errors.New("a group's name is up to 200 letters, digits, dots, dashes and underscores, and starts with a letter or digit")
+	}
+	at, err := kafka.Parse(o.Topic)
+	if err != nil {
+		return nil, err
+	}
+	fsys, dir, err := store.At(o.State)
+	if err != nil {
+		return nil, fmt.Errorf("--state: %w", err)
+	}
+	log, spans, err := kafka.OpenLog(ctx, at, !o.UntilEnd)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	// The state holds addresses and headers.
+	g := &Group{Options: o, At: at, Spans: spans, Replicas: log.Replicas(), fs: fsys.Private(), dir: filepath.Join(dir, cmp.Or(o.Name, "_"+log.ID()))}
+	g.Every, g.Fixed["the topic"] = cmp.Or(o.Every, DefaultEvery), at.Topic+" with id "+log.ID()
+	if !o.UntilEnd {
+		g.At.Timeout = math.MaxInt64
+	}
+	return g, g.admit()
+}
+
+// Run works until ctx is done, and then saves its state. Duties lists what the owner of a partition does.
+func (g *Group) Run(ctx context.Context, duties func(partition int) []Duty) error {
+	record := sync.OnceValue(func() error { return g.writeCharter(g.charterFile()) })
+	own := func(ctx context.Context, partition int, commit func(int64)) error {
+		if err := record(); err != nil {
+			return err
+		}
+		slog.Info("took a partition", "topic", g.At, "partition", partition)
+		defer slog.Info("gave up a partition", "topic", g.At, "partition", partition)
+		all, ctx := errgroup.WithContext(ctx)
+		for _, duty := range duties(partition) {
+			all.Go(func() error { return g.attend(ctx, duty, commit) })
+		}
+		return all.Wait()
+	}
+	if g.Name == "" {
+		return g.alone(ctx, own)
+	}
+	err := kafka.Membership{Group: g.Name, Terms: g.terms(), Own: own}.Hold(ctx, g.At)
+	if errors.Is(err, kafka.ErrOtherTerms) {
+		return g.refusal()
+	}
+	return err
+}
+
+func (g *Group) alone(ctx context.Context, own func(context.Context, int, func(int64)) error) error {
+	all, ctx := errgroup.WithContext(ctx)
+	taken := 0
+	take := func(partitions int) {
+		for ; taken < partitions; taken++ {
+			p := taken
+			all.Go(func() error { return own(ctx, p, func(int64) {}) })
+		}
+	}
+	if take(len(g.Spans)); g.UntilEnd {
+		return all.Wait()
+	}
+	for { // the topic may grow
+		select {
+		case <-ctx.Done():
+			return all.Wait()
+		case <-time.After(kafka.Session):
+		}
+		if log, spans, err := kafka.OpenLog(ctx, g.At, false); err == nil {
+			log.Close()
+			take(len(spans))
+		}
+	}
+}
