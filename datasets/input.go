@@ -32,7 +32,7 @@ const (
 // is set its SHA-256. It leaves alone what is no regular file, such as a pipe
 // or a topic.
 func (in *Input) Hash(ctx context.Context, full bool) error {
-	if info, err := store.Local.Stat(in.Name); err == nil && in.Name != "-" && info.Mode().IsRegular() {
+	if info, err := store.Anywhere.Stat(in.Name); err == nil && in.Name != "-" && info.Mode().IsRegular() {
 		in.Size = info.Size()
 		return in.hash(ctx, full)
 	}
@@ -40,7 +40,7 @@ func (in *Input) Hash(ctx context.Context, full bool) error {
 }
 
 func (in *Input) hash(ctx context.Context, full bool) error {
-	f, err := store.Local.Open(in.Name)
+	f, err := store.Anywhere.Open(in.Name)
 	if err != nil {
 		return err
 	}

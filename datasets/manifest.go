@@ -3,7 +3,6 @@ package datasets
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 
 	"weir/features/column"
 	"weir/internal/store"
@@ -87,7 +86,7 @@ func checkVersion(path string, version int) error {
 }
 
 func readManifest(fsys store.FS, dir string) (*Manifest, error) {
-	path := filepath.Join(dir, ManifestName)
+	path := store.Join(dir, ManifestName)
 	data, err := store.ReadFile(fsys, path)
 	if err != nil {
 		return nil, err

@@ -20,12 +20,12 @@ import (
 // Open finds the rows at path: a dataset's folder, a folder of Parquet files
 // such as one view's, or one file. Other programs may have written them.
 func Open(path string) (*Dataset, error) {
-	d := &Dataset{Path: path, Manifest: &Manifest{}, fs: store.Local, tables: map[column.View]*table{}}
+	d := &Dataset{Path: path, Manifest: &Manifest{}, fs: store.Anywhere, tables: map[column.View]*table{}}
 	info, err := d.fs.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	dir, paths := filepath.Dir(path), []string{path}
+	dir, paths := store.Dir(path), []string{path}
 	if info.IsDir() {
 		dir = path
 		if paths, err = d.find(); err != nil {
@@ -33,8 +33,8 @@ func Open(path string) (*Dataset, error) {
 		}
 	}
 	if viewNamed(dir) != anyView {
-		if _, err := d.fs.Stat(filepath.Join(dir, ManifestName)); err != nil {
-			dir = filepath.Join(dir, "..")
+		if _, err := d.fs.Stat(store.Join(dir, ManifestName)); err != nil {
+			dir = store.Join(dir, "..")
 		}
 	}
 	if m, err := readManifest(d.fs, dir); err == nil {
@@ -58,11 +58,11 @@ func Open(path string) (*Dataset, error) {
 // Side returns the path of one side of the split in dir: a folder, or a file such
 // as train.parquet. If there is none, it returns dir and false.
 func Side(dir, side string) (string, bool) {
-	exists := func(path ...string) bool {
-		_, err := store.Local.Stat(filepath.Join(path...))
+	exists := func(path string, name ...string) bool {
+		_, err := store.Anywhere.Stat(store.Join(path, name...))
 		return err == nil
 	}
-	for _, path := range []string{filepath.Join(dir, side), filepath.Join(dir, side+".parquet")} {
+	for _, path := range []string{store.Join(dir, side), store.Join(dir, side+".parquet")} {
 		// Within a dataset only Weir's own sides count, not files saved beside its views.
 		if exists(path, ManifestName) || exists(path) && !exists(dir, ManifestName) {
 			return path, true
@@ -89,7 +89,7 @@ func SidesIn(dir string) (paths []string) {
 func (d *Dataset) find() ([]string, error) {
 	var paths []string
 	for _, view := range views {
-		below, err := walk(d.fs, filepath.Join(d.Path, string(view)))
+		below, err := walk(d.fs, store.Join(d.Path, string(view)))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -105,7 +105,7 @@ func (d *Dataset) find() ([]string, error) {
 			return nil, err
 		}
 		for _, path := range all {
-			if dir := filepath.Dir(path); filepath.Base(path) == ManifestName && dir != filepath.Clean(d.Path) {
+			if dir := store.Dir(path); filepath.Base(path) == ManifestName && dir != store.Join(d.Path) {
 				return nil, fmt.Errorf("%s is no dataset but holds some: name one, such as %s", d.Path, dir)
 			}
 		}
@@ -181,7 +181,7 @@ func (d *Dataset) describe(path string, r *parquetfile.Reader) (fileMetadata, er
 	case has("target") && has("time") || has("packets_1s"):
 		about.View = column.Windows
 	default:
-		about.View = viewNamed(filepath.Dir(path))
+		about.View = viewNamed(store.Dir(path))
 	}
 	if view := d.Manifest.Views[about.View]; view != nil {
 		about.Settings, about.Columns = view.Settings, view.Columns
@@ -196,12 +196,12 @@ func index(columns []column.Column, name string) int {
 // Beside returns a name for something that is made from the rows at path: path
 // with a suffix, but outside any view's folder, where it would count as rows.
 func Beside(path, suffix string) string {
-	path = filepath.Clean(path)
+	path = store.Join(path)
 	if base := filepath.Base(path); base == "." || base == ".." {
 		path, _ = filepath.Abs(path)
 	}
-	if viewNamed(filepath.Dir(path)) != anyView && isParquet(path) {
-		path = filepath.Join(path, "..", "..", filepath.Base(path))
+	if viewNamed(store.Dir(path)) != anyView && isParquet(path) {
+		path = store.Join(path, "..", "..", filepath.Base(path))
 	}
 	return strings.TrimSuffix(path, ".parquet") + suffix
 }

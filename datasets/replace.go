@@ -53,7 +53,7 @@ func (w *Writer) replaceable() ([]string, error) {
 // where the new rows will be is an error: it must be neither deleted nor read as them.
 func (w *Writer) listed(m *Manifest, old []string) ([]string, error) {
 	for _, view := range views {
-		paths, err := walk(w.fs, filepath.Join(w.dir, string(view)))
+		paths, err := walk(w.fs, store.Join(w.dir, string(view)))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -80,7 +80,7 @@ func walk(fsys store.FS, dir string) ([]string, error) {
 	}
 	var paths []string
 	for _, e := range entries {
-		switch path := filepath.Join(dir, e.Name()); {
+		switch path := store.Join(dir, e.Name()); {
 		case strings.HasPrefix(e.Name(), ".") || strings.HasPrefix(e.Name(), "_"):
 		case e.IsDir():
 			below, err := walk(fsys, path)

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -17,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"weir/internal/store"
 	"weir/label/schedule"
 	"weir/label/stamp"
 	"weir/label/truth"
@@ -87,7 +86,7 @@ type loader struct {
 
 // list returns a file, or a folder's files by name but for hidden ones.
 func (l *loader) list(path string) (files []string, err error) {
-	info, err := os.Stat(path)
+	info, err := store.Anywhere.Stat(path)
 	if err != nil {
 		return nil, err
 	}
@@ -95,22 +94,30 @@ func (l *loader) list(path string) (files []string, err error) {
 		l.total += info.Size()
 		return []string{path}, nil
 	}
-	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch hidden := name != "." && strings.ContainsAny(entry.Name()[:1], ".~"); {
-		case err != nil:
-			return fmt.Errorf("%s: %w", path, err)
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case !hidden && !entry.IsDir():
+	files, err = l.walk(path)
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s holds no label files", path)
+	}
+	return files, err
+}
+
+func (l *loader) walk(dir string) (files []string, err error) {
+	entries, err := store.Anywhere.ReadDir(dir)
+	for _, entry := range entries {
+		switch path := store.Join(dir, entry.Name()); {
+		case strings.ContainsAny(entry.Name()[:1], ".~"):
+		case entry.IsDir():
+			below, err := l.walk(path)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, below...)
+		default:
 			if info, err := entry.Info(); err == nil {
 				l.total += info.Size()
 			}
-			files = append(files, filepath.Join(path, name))
+			files = append(files, path)
 		}
-		return nil
-	})
-	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s holds no label files", path)
 	}
 	return files, err
 }
@@ -127,7 +134,7 @@ func (l *loader) Write(p []byte) (int, error) {
 }
 
 func (l *loader) read(path string) error {
-	file, err := os.Open(path) //nolint:gosec // the user names it
+	file, err := store.Anywhere.Open(path)
 	if err != nil {
 		return err
 	}

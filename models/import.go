@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"weir/label"
+	"weir/internal/store"
 	"weir/models/onnx"
 )
 
@@ -39,7 +39,7 @@ func Import(path string, card Card, output Output) (*Model, error) {
 		}
 		g := &file.Graph
 		if g.External {
-			if data, err = embed(data, filepath.Dir(path)); err != nil {
+			if data, err = embed(data, store.Dir(path)); err != nil {
 				return nil, err
 			}
 		}
@@ -71,6 +71,9 @@ func Import(path string, card Card, output Output) (*Model, error) {
 // embed takes in the weights that PyTorch by default writes beside the graph.
 // A graph can name any path, so only files within its folder are read.
 func embed(data []byte, dir string) ([]byte, error) {
+	if store.IsRemote(dir) {
+		return nil, errors.New("its weights are in other files: import it from a local folder")
+	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err

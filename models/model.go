@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 
 	"weir/internal/version"
+	"weir/internal/store"
 	"weir/models/onnx"
 )
 
@@ -75,7 +75,7 @@ func load(path string, parse func([]byte) (*Model, error)) (m *Model, err error)
 }
 
 func read(path string) ([]byte, error) {
-	f, err := os.Open(path)
+	f, err := store.Anywhere.Open(path)
 	if err != nil {
 		return nil, err
 	}

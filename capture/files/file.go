@@ -8,6 +8,7 @@ import (
 
 	"weir/capture"
 	"weir/capture/pcap"
+	"weir/internal/store"
 )
 
 // A file is one input. It is open only while its packets are due, so a set may
@@ -28,9 +29,9 @@ type file struct {
 }
 
 func (f *file) open() (err error) {
-	raw := os.Stdin
+	raw := store.File(os.Stdin)
 	if f.Name != Stdin {
-		if raw, err = os.Open(f.Name); err != nil {
+		if raw, err = store.Anywhere.Open(f.Name); err != nil {
 			return named(f.Name, err)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"weir/capture"
 	"weir/capture/pcap"
+	"weir/internal/store"
 )
 
 // Stdin is the path that names standard input.
@@ -39,7 +39,7 @@ type Source struct {
 func Open(paths ...string) (*Source, error) { return Options{}.Open(paths...) }
 
 // Open checks every path, so that a wrong one fails before any work is done. A
-// directory stands for the captures in it and below it.
+// directory stands for the captures in it and below it. Paths may be on HDFS.
 func (o Options) Open(paths ...string) (*Source, error) {
 	s := &set{options: o, seen: map[string]bool{}}
 	for _, path := range paths {
@@ -83,7 +83,7 @@ func (s *set) add(path string) error {
 	if path == Stdin {
 		return s.addFile(path, nil)
 	}
-	info, err := os.Stat(path)
+	info, err := store.Anywhere.Stat(path)
 	if err != nil {
 		return named(path, err)
 	}
@@ -101,38 +101,48 @@ func (s *set) add(path string) error {
 }
 
 func (s *set) addDir(dir string) error {
-	// The separator makes WalkDir follow a link to a directory.
-	return filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		switch hidden := filepath.Clean(path) != filepath.Clean(dir) && strings.HasPrefix(filepath.Base(path), "."); {
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case hidden:
-			return nil
-		case err != nil:
-			return named(path, err)
+	entries, err := store.Anywhere.ReadDir(dir)
+	if err != nil {
+		return named(dir, err)
+	}
+	for _, entry := range entries {
+		switch path := store.Join(dir, entry.Name()); {
+		case strings.HasPrefix(entry.Name(), "."):
 		case entry.IsDir():
-			return nil
+			err = s.addDir(path)
+		default:
+			err = s.addEntry(path)
 		}
-		info, err := os.Stat(path)
 		if err != nil {
-			return named(path, err)
+			return err
 		}
-		if !info.Mode().IsRegular() {
-			s.warnings = append(s.warnings, path+": not a regular file; left out")
-			return nil
-		}
-		if err = s.addFile(path, info); errors.Is(err, pcap.ErrFormat) {
-			s.warnings = append(s.warnings, err.Error()+"; left out")
-			return nil
-		}
-		return err
-	})
+	}
+	return nil
+}
+
+// addEntry is addFile for what was found in a directory, and need not be a capture.
+func (s *set) addEntry(path string) error {
+	info, err := store.Anywhere.Stat(path)
+	if err != nil {
+		return named(path, err)
+	}
+	if !info.Mode().IsRegular() {
+		s.warnings = append(s.warnings, path+": not a regular file; left out")
+		return nil
+	}
+	if err = s.addFile(path, info); errors.Is(err, pcap.ErrFormat) {
+		s.warnings = append(s.warnings, err.Error()+"; left out")
+		return nil
+	}
+	return err
 }
 
 func (s *set) addFile(path string, info fs.FileInfo) error {
 	f := &file{Input: capture.Input{Name: path}, set: s, pipe: info == nil || !info.Mode().IsRegular()}
 	identity := path
-	if !f.pipe {
+	if store.IsRemote(path) {
+		identity = store.Join(path)
+	} else if !f.pipe {
 		identity, _ = filepath.Abs(path)
 		identity, _ = filepath.EvalSymlinks(identity)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/mikelolasagasti/xz"
+
+	"weir/internal/store"
 )
 
 const (
@@ -24,10 +26,10 @@ const (
 	aheadSize    = 256 << 10
 )
 
-// A stream is a file's bytes, decompressed. Pipes and compressed files are read
-// ahead on a goroutine of their own.
+// A stream is a file's bytes, decompressed. Pipes, compressed files and those on
+// HDFS are read ahead on a goroutine of their own.
 type stream struct {
-	file   *os.File
+	file   store.File
 	suffix string // names the compression
 	// patient makes Read wait for a silent pipe instead of returning no bytes.
 	patient bool
@@ -41,10 +43,11 @@ type stream struct {
 	unread     []byte
 }
 
-func newStream(file *os.File, pipe bool, done *atomic.Int64) (*stream, error) {
+func newStream(file store.File, pipe bool, done *atomic.Int64) (*stream, error) {
 	s := &stream{file: file, pipe: pipe, patient: true}
-	if pipe {
-		widen(file)
+	local, isLocal := file.(*os.File)
+	if pipe && isLocal {
+		widen(local)
 	}
 	// Reads that are larger than its buffer pass a bufio.Reader by.
 	raw := bufio.NewReaderSize(counted{file, done}, 4096)
@@ -69,7 +72,7 @@ func newStream(file *os.File, pipe bool, done *atomic.Int64) (*stream, error) {
 		return s, errors.New("bzip2 is not supported; pipe it in with: bzcat FILE | weir ... -")
 	case bytes.HasPrefix(magic, []byte("\x04\x22\x4d\x18")):
 		return s, errors.New("lz4 is not supported; pipe it in with: lz4cat FILE | weir ... -")
-	case !pipe:
+	case !pipe && isLocal:
 		s.direct = raw
 		return s, nil
 	}
@@ -160,7 +163,7 @@ func (s *stream) Close() error {
 }
 
 type counted struct {
-	file *os.File
+	file store.File
 	done *atomic.Int64
 }
 

@@ -37,11 +37,11 @@ data follows it, DIR is the training data.`,
 			}
 			if output == "" {
 				output = datasets.Beside(args[0], "-audit.html")
-				for n := 2; store.Vacant(store.Local, output, overwrite) != nil; n++ {
+				for n := 2; !overwrite && exists(output); n++ {
 					output = datasets.Beside(args[0], fmt.Sprintf("-audit-%d.html", n))
 				}
 			}
-			if err := store.Vacant(store.Local, output, overwrite); err != nil {
+			if err := store.Vacant(store.Anywhere, output, overwrite); err != nil {
 				return err
 			}
 			var done atomic.Int64
@@ -50,7 +50,7 @@ data follows it, DIR is the training data.`,
 			if stop(); err != nil {
 				return err
 			}
-			if err := store.WriteFile(store.Local, output, report.Page().Write); err != nil {
+			if err := store.WriteFile(store.Anywhere, output, report.Page().Write); err != nil {
 				return err
 			}
 			summary := struct {
@@ -68,4 +68,9 @@ data follows it, DIR is the training data.`,
 	flags.BoolVar(&overwrite, "overwrite", false, "replace what is at the output")
 	flags.BoolVar(&strict, "strict", false, "fail if anything is found")
 	return cmd
+}
+
+func exists(location string) bool {
+	_, err := store.Anywhere.Stat(location)
+	return err == nil
 }

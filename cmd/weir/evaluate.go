@@ -32,7 +32,7 @@ Of a folder that "dataset split" wrote, the test side is used.`,
 				return errors.New("name the model with --model")
 			}
 			for _, path := range []string{page, scores} {
-				if err := store.Vacant(store.Local, path, overwrite); err != nil {
+				if err := store.Vacant(store.Anywhere, path, overwrite); err != nil {
 					return err
 				}
 			}
@@ -55,12 +55,12 @@ Of a folder that "dataset split" wrote, the test side is used.`,
 			}
 			if scores == "" {
 				err = run(nil)
-			} else if err = store.WriteFile(store.Local, scores, run); failure != nil && !errors.Is(failure, evaluate.ErrScores) {
+			} else if err = store.WriteFile(store.Anywhere, scores, run); failure != nil && !errors.Is(failure, evaluate.ErrScores) {
 				err = failure
 			}
 			stop()
 			if err == nil && page != "" {
-				err = store.WriteFile(store.Local, page, func(w io.Writer) error { return report.WritePage(w, modelPath) })
+				err = store.WriteFile(store.Anywhere, page, func(w io.Writer) error { return report.WritePage(w, modelPath) })
 			}
 			if err != nil {
 				return err

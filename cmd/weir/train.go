@@ -99,11 +99,11 @@ func (o *modelOutput) check() error {
 	if o.path == "" {
 		return errors.New("name the model's file with -o, such as -o model.onnx")
 	}
-	return store.Vacant(store.Local, o.path, o.overwrite)
+	return store.Vacant(store.Anywhere, o.path, o.overwrite)
 }
 
 func (o *modelOutput) write(model *models.Model) error {
-	return store.WriteFile(store.Local, o.path, func(w io.Writer) error {
+	return store.WriteFile(store.Anywhere, o.path, func(w io.Writer) error {
 		_, err := w.Write(model.Bytes)
 		return err
 	})

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -102,7 +101,7 @@ func Run(ctx context.Context, d *datasets.Dataset, out string, options Options) 
 	}
 	var writers [sides]*datasets.Writer
 	for i, name := range datasets.Sides {
-		writers[i], err = datasets.Create(filepath.Join(out, name), datasets.Options{Overwrite: options.Overwrite, Pinned: d.Settings})
+		writers[i], err = datasets.Create(store.Join(out, name), datasets.Options{Overwrite: options.Overwrite, Pinned: d.Settings})
 		if err != nil {
 			return nil, err
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
 	"time"
 
@@ -35,7 +34,7 @@ const (
 
 // keepBaselines gives a new judge the baselines of a file, if that exists.
 func keepBaselines(path string, judge *window.Judge) (*keeper, error) {
-	f, err := os.Open(path)
+	f, err := store.Anywhere.Open(path)
 	if err == nil {
 		defer f.Close()
 		saved, err := window.ReadBaselines(f)
@@ -52,7 +51,7 @@ func keepBaselines(path string, judge *window.Judge) (*keeper, error) {
 }
 
 func (k *keeper) save(b *window.Baselines) error {
-	return store.WriteFile(store.Local, k.path, b.Write)
+	return store.WriteFile(store.Anywhere, k.path, b.Write)
 }
 
 // step never waits for the disk.
@@ -107,7 +106,7 @@ func Calibrate(ctx context.Context, source capture.Source, o CalibrateOptions) (
 	if o.Model.Card.View != column.Windows {
 		return nil, errors.New("baselines are for a model of windows, and this one reads flows")
 	}
-	if err := store.Vacant(store.Local, o.Baselines, o.Overwrite); err != nil {
+	if err := store.Vacant(store.Anywhere, o.Baselines, o.Overwrite); err != nil {
 		return nil, err
 	}
 	const mostWarnings = 5
@@ -137,5 +136,5 @@ func Calibrate(ctx context.Context, source capture.Source, o CalibrateOptions) (
 	if done.Warnings = append(done.Warnings, unrest...); done.Seconds < shortCalibration {
 		done.Warnings = append(done.Warnings, "under a minute of traffic makes rough baselines; ten minutes or more are better")
 	}
-	return done, store.WriteFile(store.Local, o.Baselines, learned.Write)
+	return done, store.WriteFile(store.Anywhere, o.Baselines, learned.Write)
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"weir/capture"
@@ -55,11 +54,9 @@ func Replay(ctx context.Context, source capture.Source, o ReplayOptions) (Replay
 		err = r.toTopic(ctx)
 	case o.To == "-":
 		err = r.toPcap(ctx, o.Stdout)
-	case strings.Contains(o.To, "://"):
-		err = errors.New("packets go to a kafka:// topic, a file or -, and to no other kind of location")
 	default:
-		if err = store.Vacant(store.Local, o.To, o.Overwrite); err == nil {
-			err = store.WriteFile(store.Local, o.To, func(w io.Writer) error { return r.toPcap(ctx, w) })
+		if err = store.Vacant(store.Anywhere, o.To, o.Overwrite); err == nil {
+			err = store.WriteFile(store.Anywhere, o.To, func(w io.Writer) error { return r.toPcap(ctx, w) })
 		}
 	}
 	r.account.Report, r.account.Seconds = source.Report(), time.Since(start).Seconds()

@@ -43,10 +43,10 @@ func (s *Simulation) schedule() []label.Rule {
 // Save writes the capture and its labels. Neither appears before both are whole.
 func (s *Simulation) Save(ctx context.Context, path string, overwrite bool) error {
 	labels := LabelsPath(path)
-	if err := cmp.Or(store.Vacant(store.Local, path, overwrite), store.Vacant(store.Local, labels, overwrite)); err != nil {
+	if err := cmp.Or(store.Vacant(store.Anywhere, path, overwrite), store.Vacant(store.Anywhere, labels, overwrite)); err != nil {
 		return err
 	}
-	stage, err := store.NewStage(store.Local, filepath.Dir(path))
+	stage, err := store.NewStage(store.Anywhere, store.Dir(path))
 	if err != nil {
 		return err
 	}

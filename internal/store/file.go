@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 )
 
@@ -16,19 +17,21 @@ func Vacant(fsys FS, path string, overwrite bool) error {
 	switch info, err := fsys.Stat(path); {
 	case path == "-":
 		return ErrStdout
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
 	case err != nil:
-		return nil // writing will tell, if it is more than absence
+		return cannotWrite(fsys.Location(path), err)
 	case !info.Mode().IsRegular():
-		return fmt.Errorf("%s is not a regular file: choose another name", path)
+		return fmt.Errorf("%s is not a regular file: choose another name", fsys.Location(path))
 	case !overwrite:
-		return fmt.Errorf("%s exists: choose another name, or replace it with --overwrite", path)
+		return fmt.Errorf("%s exists: choose another name, or replace it with --overwrite", fsys.Location(path))
 	}
 	return nil
 }
 
 // WriteFile makes a file appear at path once all that fill wrote is on the disk.
 func WriteFile(fsys FS, path string, fill func(io.Writer) error) error {
-	s, err := NewStage(fsys, filepath.Dir(path))
+	s, err := NewStage(fsys, Dir(path))
 	if err != nil {
 		return err
 	}

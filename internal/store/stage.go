@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -28,7 +27,7 @@ type Stage struct {
 
 // NewStage makes a stage in dir, and dir if need be.
 func NewStage(fsys FS, dir string) (*Stage, error) {
-	s := &Stage{fs: fsys, dir: dir, hidden: filepath.Join(dir, stagePrefix+rand.Text()[:8])}
+	s := &Stage{fs: fsys, dir: dir, hidden: Join(dir, stagePrefix+rand.Text()[:8])}
 	if err := s.mkdir(s.hidden); err != nil {
 		s.Discard()
 		return nil, s.Explain(err)
@@ -38,7 +37,7 @@ func NewStage(fsys FS, dir string) (*Stage, error) {
 
 func (s *Stage) mkdir(dir string) error {
 	var missing []string
-	for d := dir; d != filepath.Dir(d); d = filepath.Dir(d) {
+	for d := dir; d != Dir(d); d = Dir(d) {
 		if _, err := s.fs.Stat(d); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
@@ -50,7 +49,7 @@ func (s *Stage) mkdir(dir string) error {
 
 // path gives a waiting file an ending that no reader's pattern matches.
 func (s *Stage) path(name, ending string) string {
-	return filepath.Join(s.hidden, url.PathEscape(name)+ending)
+	return Join(s.hidden, url.PathEscape(name)+ending)
 }
 
 // Create makes a waiting file.
@@ -91,10 +90,19 @@ func (s *Stage) Explain(err error) error {
 	if err == nil {
 		return nil
 	}
+	return cannotWrite(s.fs.Location(s.dir), err)
+}
+
+func cannotWrite(location string, err error) error {
+	return fmt.Errorf("cannot write to %s: %w", location, cause(err))
+}
+
+// cause strips an error of its operation and path.
+func cause(err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err
+		return e.Err
 	}
-	return fmt.Errorf("cannot write to %s: %w", s.dir, err)
+	return err
 }
 
 // Publish takes the old files away and moves the named ones in, each in order.
@@ -102,11 +110,11 @@ func (s *Stage) Explain(err error) error {
 func (s *Stage) Publish(names, old []string) error {
 	var moves [][2]string
 	for _, name := range old {
-		moves = append(moves, [2]string{filepath.Join(s.dir, name), s.path(name, ".old")})
+		moves = append(moves, [2]string{Join(s.dir, name), s.path(name, ".old")})
 	}
 	for _, name := range names {
-		final := filepath.Join(s.dir, name)
-		if err := s.mkdir(filepath.Dir(final)); err != nil {
+		final := Join(s.dir, name)
+		if err := s.mkdir(Dir(final)); err != nil {
 			return s.Explain(err)
 		}
 		moves = append(moves, [2]string{s.path(name, ".new"), final})
@@ -122,8 +130,8 @@ func (s *Stage) Publish(names, old []string) error {
 	s.made = nil
 	// The files are in place, so failing to tidy up is no failure.
 	for _, name := range old {
-		if sub := filepath.Dir(name); sub != "." {
-			_ = s.fs.Remove(filepath.Join(s.dir, sub))
+		if sub := Dir(name); sub != "." {
+			_ = s.fs.Remove(Join(s.dir, sub))
 		}
 	}
 	return nil
@@ -135,7 +143,7 @@ func (s *Stage) Sweep() {
 	entries, _ := s.fs.ReadDir(s.dir)
 	for _, e := range entries {
 		if IsStage(e.Name()) {
-			_ = s.fs.RemoveAll(filepath.Join(s.dir, e.Name()))
+			_ = s.fs.RemoveAll(Join(s.dir, e.Name()))
 		}
 	}
 }

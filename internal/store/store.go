@@ -29,23 +29,24 @@ type FS interface {
 	Truncate(name string, size int64) error
 	// Private returns the same place, where new files and folders are their owner's alone.
 	Private() FS
+	// Location returns a name as users write it, which At understands.
+	Location(name string) string
 }
 
-// A File is open for reading.
+// A File is open for reading. ReadAt is safe for concurrent use. On HDFS it does
+// not see what is added after it was opened.
 type File interface {
 	io.ReadCloser
 	io.ReaderAt
 }
 
-// A Writer is a new file.
+// A Writer is a new file. After an error, Close it and Seize the file: that then
+// holds what was synced, and perhaps the start of what followed.
 type Writer interface {
 	io.WriteCloser
 	// Sync returns once what was written would survive a power cut, and readers see it.
 	Sync() error
 }
-
-// At returns the place that a location is in, and its path there.
-func At(location string) (FS, string, error) { return Local, location, nil }
 
 // ReadFile returns a file's content.
 func ReadFile(fsys FS, name string) ([]byte, error) {
