@@ -98,6 +98,3 @@ func (o order) appendInterface(buf []byte, f iface) []byte {
 	}
 	return o.appendBlock(buf, interfaceBlock, e.AppendUint32(body, 0))
 }
-
-// RecordSize returns how many bytes AppendRecord makes of a record.
-func RecordSize(rec *capture.Record) int64 { return recordHeader + int64(len(rec.Data)) }

@@ -10,8 +10,10 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"weir/capture"
 	"weir/features"
 	"weir/features/column"
+	"weir/infer/evidence"
 	"weir/infer/sink"
 	"weir/internal/pipeline"
 	"weir/models"
@@ -44,6 +46,7 @@ func detectCommand(g *globals) *cobra.Command {
 		judge    judgeFlags
 		settings features.Settings
 		sinks    sinkFlags
+		keep     evidence.Options
 		protect  []string
 	)
 	cmd := &cobra.Command{
@@ -77,8 +80,10 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 			if err := input.read(cmd, args, doing, func(source *pipeline.Source) error {
 				return sinks.send(cmd, g, "", o.Sensor, func(set *sink.Set) (err error) {
 					o.Alert = set.Send
-					done, err = pipeline.Detect(set.Context(), source, o)
-					return err
+					return o.WithEvidence(keep, args, source, func(source capture.Source) error {
+						done, err = pipeline.Detect(set.Context(), source, o)
+						return err
+					})
 				})
 			}); err != nil {
 				return err
@@ -88,6 +93,7 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 	}
 	flags := cmd.Flags()
 	sinks.register(cmd)
+	registerEvidence(cmd, &keep)
 	flags.StringArrayVar(&protect, "protect", nil, "your own `prefixes`, or a file of them; alerts then carry a direction")
 	flags.StringVar(&o.Baselines, "baselines", "", "`file` of baselines, which is read if it exists and kept up to date")
 	flags.StringVar(&o.Sensor, "sensor", "", "`name` of this detector in alerts (default: the host's)")
