@@ -18,12 +18,13 @@ import (
 	"weir/capture"
 	"weir/capture/packet"
 	"weir/capture/pcap"
+	"weir/internal/kafka"
 )
 
 const (
 	formatVersion = 1
 	// maxMessage bounds a message's pcap and marks together.
-	maxMessage = 512 << 10
+	maxMessage = kafka.MaxMessage
 	// maxMark is the longest that appendMark makes a mark.
 	maxMark = len(",524288:-9223372036854775808r")
 )

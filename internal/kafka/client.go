@@ -5,8 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
+	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -18,6 +22,7 @@ const (
 	retryPause = 50 * time.Millisecond
 	// startGrace lets a script start a broker and its clients together.
 	startGrace = 500 * time.Millisecond
+	maxDial    = 10 * time.Second
 )
 
 // ErrNoTopic is the cause of errors about a topic that does not exist.
@@ -29,32 +34,89 @@ type client struct {
 	at Location
 }
 
-// connect fails quickly if no broker answers.
+// welcomed has the brokers that have let this process in, with the security that it used.
+var welcomed sync.Map
+
+// connect fails quickly if the brokers refuse the client. It does so too if none
+// answers, unless the timeout is Forever.
 func connect(ctx context.Context, at Location, options ...kgo.Opt) (client, error) {
-	kc, err := kgo.NewClient(append(options,
+	// A dead first broker must leave time to ask the others.
+	security, err := at.Security.options(min(at.Timeout/time.Duration(len(at.Brokers)), maxDial))
+	if err != nil {
+		return client{}, fmt.Errorf("%s: %w", at, err)
+	}
+	watch := &watch{at: at}
+	kc, err := kgo.NewClient(slices.Concat(options, security, []kgo.Opt{
 		kgo.SeedBrokers(at.Brokers...),
 		kgo.ClientID("weir"),
 		kgo.DisableClientMetrics(),
-		// A dead first broker must leave time to ask the others.
-		kgo.DialTimeout(at.Timeout/time.Duration(len(at.Brokers))),
+		kgo.WithHooks(watch),
+		kgo.AlwaysRetryEOF(), // greet has ruled out wrong settings
 		kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
 		kgo.MetadataMinAge(retryPause),
-	)...)
+	})...)
 	if err != nil {
 		return client{}, fmt.Errorf("%s: %w", at, err)
 	}
 	c := client{kc, at}
-	limited, cancel := context.WithTimeout(ctx, at.Timeout)
-	defer cancel()
-	err = c.Ping(limited)
-	for start := time.Now(); err != nil && time.Since(start) < startGrace && limited.Err() == nil; err = c.Ping(limited) {
-		pause(limited)
-	}
-	if err != nil {
+	if err := c.greet(ctx, watch); err != nil {
 		c.Close()
-		return client{}, cmp.Or(ctx.Err(), fmt.Errorf("%s: no Kafka broker answers: %w", at, cause(err)))
+		return client{}, cmp.Or(ctx.Err(), fmt.Errorf("%s: %w", at, err))
 	}
+	watch.loud.Store(true)
 	return c, nil
+}
+
+func (c client) greet(ctx context.Context, watch *watch) error {
+	ctx, cancel := context.WithTimeout(ctx, c.at.Timeout)
+	defer cancel()
+	key := fmt.Sprint(c.at.Brokers, c.at.Security)
+	for start := time.Now(); ; pause(ctx) {
+		err := c.Ping(ctx)
+		if err == nil {
+			welcomed.Store(key, true)
+			return nil
+		}
+		_, known := welcomed.Load(key)
+		switch refusal := c.at.Security.refusal(err); {
+		case refusal != nil:
+			return refusal
+		case time.Since(start) < startGrace && ctx.Err() == nil:
+		case hungUp(err) && !known:
+			return c.at.Security.guess(err)
+		case c.at.Timeout != Forever || ctx.Err() != nil:
+			return fmt.Errorf("no Kafka broker answers: %w", cause(err))
+		default:
+			watch.loud.Store(true)
+		}
+	}
+}
+
+// A watch tells of failed connections, which the client retries in silence.
+type watch struct {
+	at     Location
+	loud   atomic.Bool  // it logs: a failure is no longer the caller's error
+	logged atomic.Int64 // when it last did, in Unix seconds
+}
+
+// OnBrokerConnect implements [kgo.HookBrokerConnect].
+func (w *watch) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed) {
+		return
+	}
+	err = cmp.Or(w.at.Security.refusal(err), cause(err))
+	if w.at.Trouble != nil {
+		w.at.Trouble(err)
+	}
+	const everySeconds = 30
+	if last, now := w.logged.Load(), time.Now().Unix(); w.loud.Load() && now-last >= everySeconds && w.logged.CompareAndSwap(last, now) {
+		slog.Warn("cannot reach a broker; trying again", "topic", w.at, "cause", err)
+	}
+}
+
+// explain names the location, and the cure of a refusal.
+func (c client) explain(err error) error {
+	return fmt.Errorf("%s: %w", c.at, cmp.Or(c.at.Security.refusal(err), err))
 }
 
 // cause strips a network error of the addresses that the location shows already.
@@ -69,7 +131,7 @@ func cause(err error) error {
 }
 
 func (c client) away() error {
-	return fmt.Errorf("%s: the broker has not answered for %s", c.at, c.at.Timeout)
+	return fmt.Errorf("%s: the broker has not answered for %s; the option timeout waits longer", c.at, c.at.Timeout)
 }
 
 // retry calls try until it works, fails for good, or has used up the timeout.
@@ -84,7 +146,7 @@ func (c client) retry(ctx context.Context, try func(context.Context) error) erro
 		}
 		answer, answered := errors.AsType[*kerr.Error](err)
 		if errors.Is(err, ErrNoTopic) || answered && !answer.Retriable {
-			return fmt.Errorf("%s: %w", c.at, err)
+			return c.explain(err)
 		}
 		if answered {
 			refusal = fmt.Errorf("%s: %w", c.at, err)

@@ -60,10 +60,12 @@ func send(t *testing.T, at kafka.Location, values ...string) {
 }
 
 func TestParse(t *testing.T) {
-	got := must(kafka.Parse("KAFKA://a,[::1]:1/t.1/?partitions=8&replicas=3&retention=48h&compression=lz4&timeout=1m&start=newest"))
+	got := must(kafka.Parse("KAFKA://a,[::1]:1/t.1/?partitions=8&replicas=3&retention=48h&compression=lz4&timeout=1m&start=newest" +
+		"&message-size=128KiB&sasl=PLAIN&user=a+b@example.com"))
 	want := kafka.Location{
 		Brokers: []string{"a:9092", "[::1]:1"}, Topic: "t.1", Partitions: 8, Replicas: 3,
-		Retention: 48 * time.Hour, Compression: "lz4", Timeout: time.Minute, Newest: true,
+		Retention: 48 * time.Hour, Compression: "lz4", Timeout: time.Minute, Outage: time.Minute, Newest: true,
+		MessageSize: 128 << 10, Security: kafka.Security{TLS: true, SASL: "plain", User: "a+b@example.com"},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -77,7 +79,14 @@ func TestParse(t *testing.T) {
 		"kafka://a:70000/t":                     "1 to 65535",
 		"kafka://a/t/u":                         "topic's name",
 		"kafka://me:secret@a/t":                 "no user or password",
-		"kafka://a/t?password=secret":           `"password" is unknown`,
+		"kafka://a/t?password=secret":           "WEIR_KAFKA_PASSWORD",
+		"kafka://me:secret?x@a/t":               "no user or password",
+		"kafka://a/t?pass=secret":               `"pass" is unknown`,
+		"kafka://a/t?ca=":                       "is empty",
+		"kafka://a/t?ca=x&tls=false":            "turns off",
+		"kafka://a/t?user=me":                   "need sasl",
+		"kafka://a/t?sasl=gssapi":               "scram-sha-512",
+		"kafka://a/t?message-size=1MiB":         "512KiB",
 		"kafka://a/t?partitions=65":             "1 to 64",
 		"kafka://a/t?retention=7":               "48h",
 		"kafka://a/t?start=now":                 "oldest or newest",

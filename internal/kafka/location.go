@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -25,9 +26,19 @@ const (
 	defaultPort    = "9092"
 	defaultTimeout = 5 * time.Second
 	maxPartitions  = 64 // one a lane
+
+	// Forever is the Timeout of a service, which outwaits any outage.
+	Forever time.Duration = math.MaxInt64
+	// MaxMessage is the largest size of packet messages, and their default.
+	MaxMessage = 512 << 10
+	minMessage = 16 << 10
 )
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var (
+	topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+	// freeText matches the options whose values may hold an @.
+	freeText = regexp.MustCompile(`[?&](user|ca|cert|key|password-file)=[^&]*`)
+)
 
 var codecs = map[string]kgo.CompressionCodec{
 	"none":   kgo.NoCompression(),
@@ -45,10 +56,18 @@ type Location struct {
 	Partitions, Replicas int
 	Retention            time.Duration
 	Compression          string
+	// MessageSize is where packet messages are cut. Zero means MaxMessage.
+	MessageSize int
 	// Timeout is how long the brokers may be away before that is an error.
 	Timeout time.Duration
+	// Outage, if longer, takes its place once a producer has connected. The
+	// option timeout sets both.
+	Outage time.Duration
 	// Newest makes a reader that follows the topic pass over what it holds.
-	Newest bool
+	Newest   bool
+	Security Security
+	// Trouble, if not nil, hears of each connection that fails, on any goroutine.
+	Trouble func(error)
 }
 
 // IsLocation reports whether text is meant to name a topic.
@@ -56,8 +75,8 @@ func IsLocation(text string) bool { return strings.HasPrefix(strings.ToLower(tex
 
 // Parse reads kafka://host:port[,host:port]/topic?option=value.
 func Parse(text string) (Location, error) {
-	if strings.Contains(text, "@") { // not quoted, since it may hold a password
-		return Location{}, errors.New("a Kafka location takes no user or password; its form is " + form)
+	if strings.Contains(freeText.ReplaceAllString(text, ""), "@") { // not quoted, since it may hold a password
+		return Location{}, errors.New("a Kafka location takes no user or password before its host: give the options sasl and user; as for the password, " + passwordAdvice)
 	}
 	l, err := parse(text)
 	if err != nil {
@@ -92,7 +111,7 @@ func parse(text string) (Location, error) {
 	if !topicName.MatchString(l.Topic) || l.Topic == "." || l.Topic == ".." {
 		return l, errors.New("a topic's name is up to 249 letters, digits, dots, dashes and underscores")
 	}
-	options, err := url.ParseQuery(query)
+	options, err := url.ParseQuery(strings.ReplaceAll(query, "+", "%2B")) // in a file's name it is no space
 	if err != nil {
 		return l, err
 	}
@@ -104,10 +123,18 @@ func parse(text string) (Location, error) {
 			return l, fmt.Errorf("option %q %w", name, err)
 		}
 	}
-	return l, nil
+	err = l.Security.settle(options.Has("tls"))
+	return l, err
 }
 
 func (l *Location) set(name, value string) (err error) {
+	s := &l.Security
+	if field := map[string]*string{"ca": &s.CA, "cert": &s.Cert, "key": &s.Key, "user": &s.User, "password-file": &s.PasswordFile}[name]; field != nil {
+		if *field = value; value == "" { // as from an unset variable, which must not turn TLS off
+			return errors.New("is empty")
+		}
+		return nil
+	}
 	switch name {
 	case "partitions":
 		l.Partitions, err = count(value, maxPartitions)
@@ -117,6 +144,23 @@ func (l *Location) set(name, value string) (err error) {
 		l.Retention, err = duration(value)
 	case "timeout":
 		l.Timeout, err = duration(value)
+		l.Outage = l.Timeout
+	case "message-size":
+		n, err := humanize.ParseBytes(value)
+		if err != nil || n < minMessage || n > MaxMessage {
+			return errors.New("must be from 16KiB to 512KiB")
+		}
+		l.MessageSize = int(n)
+	case "tls":
+		if s.TLS, err = strconv.ParseBool(value); err != nil {
+			return errors.New("must be true or false")
+		}
+	case "sasl":
+		if s.SASL = strings.ToLower(value); mechanisms[s.SASL] == nil {
+			return errors.New("must be plain, scram-sha-256 or scram-sha-512")
+		}
+	case "password":
+		return errors.New("is refused, since other users can see a command line: " + passwordAdvice)
 	case "compression":
 		if _, ok := codecs[value]; !ok {
 			return errors.New("must be none, snappy, lz4 or zstd")
@@ -128,7 +172,7 @@ func (l *Location) set(name, value string) (err error) {
 		}
 		l.Newest = value == "newest"
 	default:
-		return errors.New("is unknown; the options are partitions, replicas, retention, compression, timeout and start")
+		return errors.New("is unknown; the options are partitions, replicas, retention, compression, message-size, timeout, start, tls, ca, cert, key, sasl, user and password-file")
 	}
 	return err
 }

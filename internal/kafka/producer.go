@@ -10,8 +10,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// maxBuffered bounds the bytes that wait for the broker. Sending blocks beyond it.
-const maxBuffered = 16 << 20
+const (
+	// maxBuffered bounds the bytes that wait for the broker. Sending blocks beyond it.
+	maxBuffered = 16 << 20
+	// maxUnknown bounds the wait for a topic that brokers say they lack, which is no outage.
+	maxUnknown = 10 * time.Second
+)
 
 // A Producer writes to one topic. Each message is stored once and in order, on
 // all replicas in sync, or else the producer fails: it then takes nothing more,
@@ -42,8 +46,10 @@ func NewProducer(ctx context.Context, at Location) (*Producer, error) {
 		kgo.ProducerBatchCompression(codecs[at.Compression]),
 		kgo.ProducerLinger(0),
 		kgo.MaxBufferedBytes(maxBuffered),
-		kgo.UnknownTopicRetries(int(at.Timeout/retryPause/2)), // a new topic takes a while to reach every broker
+		kgo.UnknownTopicRetries(int(min(at.Timeout, maxUnknown)/retryPause/2)), // a new topic takes a while to reach every broker
 		kgo.StopProducerOnDataLossDetected(),
+		// Else a message in flight waits for ever for a topic that is gone. Nothing follows a failure, so nothing is doubled.
+		kgo.AllowIdempotentProduceCancellation(),
 	)
 	if err != nil {
 		return nil, err
@@ -53,8 +59,9 @@ func NewProducer(ctx context.Context, at Location) (*Producer, error) {
 		c.Close()
 		return nil, err
 	}
+	p.client.at.Timeout = max(at.Timeout, at.Outage)
 	p.ctx, p.fail = context.WithCancelCause(context.WithoutCancel(ctx))
-	p.watchdog = time.AfterFunc(at.Timeout, func() { p.fail(c.away()) })
+	p.watchdog = time.AfterFunc(at.Timeout, func() { p.fail(p.client.away()) })
 	p.watchdog.Stop()
 	p.settled.L = &p.mu
 	context.AfterFunc(p.ctx, func() {
@@ -84,7 +91,7 @@ func (p *Producer) Produce(record *kgo.Record, stored func()) error {
 	p.count(+1)
 	p.client.Produce(p.ctx, record, func(_ *kgo.Record, err error) {
 		if err != nil {
-			p.fail(fmt.Errorf("%s: a message was not stored: %w", p.client.at, err))
+			p.fail(p.client.explain(fmt.Errorf("a message was not stored: %w", err)))
 		} else if stored != nil {
 			stored()
 		}
@@ -104,6 +111,9 @@ func (p *Producer) count(change int) {
 		p.watchdog.Reset(p.client.at.Timeout)
 	}
 }
+
+// Fail gives up on the messages that wait, for a reason that the methods then return.
+func (p *Producer) Fail(reason error) { p.fail(reason) }
 
 // Err says why the producer has failed, or is nil.
 func (p *Producer) Err() error { return context.Cause(p.ctx) }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"weir/capture"
+	"weir/capture/files"
 	"weir/capture/pcap"
 	"weir/capture/topic"
 	"weir/internal/kafka"
@@ -28,13 +29,18 @@ type ReplayOptions struct {
 	Probe     string  // the writer's name on a topic; by default the host's
 	Snaplen   int     // bytes to keep of each frame; 0 keeps all
 	Speed     float64 // seconds of packet time a second; 0 is as fast as can be
+	// Live says that the input cannot wait. While a topic's broker is away, up to
+	// Buffer bytes of it are kept (0 for the default), and the rest is dropped.
+	Live   bool
+	Buffer int64
 }
 
 // Replayed is the account of a replay.
 type Replayed struct {
 	To          string  `json:"to"`
 	Packets     int64   `json:"packets"`
-	Bytes       int64   `json:"bytes"` // of the frames, as sliced
+	Dropped     int64   `json:"dropped"` // of those, by a probe
+	Bytes       int64   `json:"bytes"`   // of the frames, as sliced
 	Seconds     float64 `json:"seconds"`
 	Interrupted bool    `json:"interrupted"`
 	capture.Report
@@ -42,6 +48,7 @@ type Replayed struct {
 
 // Replay copies a stream. When ctx is done it ends the copy in good order,
 // without an error. If it fails, it leaves no file, and no end mark on a topic.
+// Dropped packets are no failure.
 func Replay(ctx context.Context, source capture.Source, o ReplayOptions) (Replayed, error) {
 	r, start := replay{ReplayOptions: o, source: source, account: Replayed{To: o.To}}, time.Now()
 	var err error
@@ -82,25 +89,50 @@ func (r *replay) toTopic(ctx context.Context) error {
 		return fmt.Errorf("%s is both the input and the output", at)
 	}
 	host, _ := os.Hostname()
+	if r.Live && r.Speed == 0 { // pacing is waiting
+		p, err := topic.NewProbe(r.To, cmp.Or(r.Probe, host), cmp.Or(r.Buffer, topic.DefaultBuffer))
+		if err != nil {
+			return err
+		}
+		err = r.copyUntil(ctx, p.Failed(), p.Write)
+		err = cmp.Or(err, p.Finish(ctx, err == nil))
+		r.account.Dropped = p.Drops()
+		return err
+	}
 	w, err := topic.NewWriter(ctx, r.To, cmp.Or(r.Probe, host))
 	if err != nil {
 		return err
 	}
+	if err := r.copyUntil(ctx, w.Failed(), w.Write); err != nil {
+		_ = w.Abort()
+		return err
+	}
+	return w.Close()
+}
+
+// Piped reports whether one of the inputs is a pipe or the like, whose writer may be unable to wait.
+func Piped(locations []string) bool {
+	return slices.ContainsFunc(locations, func(location string) bool {
+		info, err := os.Stat(location)
+		if location == files.Stdin {
+			info, err = os.Stdin.Stat()
+		}
+		return err == nil && !info.Mode().IsRegular() && !info.IsDir()
+	})
+}
+
+func (r *replay) copyUntil(ctx context.Context, failed <-chan struct{}, write func(capture.Chunk) error) error {
 	// A lost broker must also end a wait for quiet input.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
 		select {
-		case <-w.Failed():
+		case <-failed:
 			cancel()
 		case <-ctx.Done():
 		}
 	}()
-	if err := r.copy(ctx, w.Write); err != nil {
-		_ = w.Abort()
-		return err
-	}
-	return w.Close()
+	return r.copy(ctx, write)
 }
 
 func (r *replay) toPcap(ctx context.Context, out io.Writer) error {
