@@ -3,6 +3,7 @@ package datasets
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 
 	"weir/features/column"
 	"weir/internal/store"
@@ -83,6 +84,13 @@ func checkVersion(path string, version int) error {
 		return fmt.Errorf("%s has format version %d, and this Weir reads up to %d: use a newer Weir", path, version, Version)
 	}
 	return nil
+}
+
+func (m *Manifest) write(out io.Writer) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(m)
 }
 
 func readManifest(fsys store.FS, dir string) (*Manifest, error) {

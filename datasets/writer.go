@@ -3,9 +3,7 @@
 package datasets
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"sync"
@@ -112,12 +110,7 @@ func (w *Writer) Prepare(m *Manifest) error {
 			w.files = append(w.files, view.Files...)
 		}
 	}
-	return w.stage.WriteFile(ManifestName, func(out io.Writer) error {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(m)
-	})
+	return w.stage.WriteFile(ManifestName, m.write)
 }
 
 // Publish is the second half of Commit.

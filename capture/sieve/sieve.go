@@ -1,5 +1,5 @@
-// Package sieve changes a stream before anything else sees it: it strips mirror
-// tunnels, applies a tcpdump filter and drops duplicates, in that order.
+// Package sieve changes a stream before anything else sees it: it cuts out a
+// time, strips mirror tunnels, applies a tcpdump filter and drops duplicates, in that order.
 package sieve
 
 import (
@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"weir/capture"
 	"weir/capture/packet"
@@ -14,6 +15,7 @@ import (
 
 // The reasons for which a sieve withholds a packet.
 const (
+	OutOfRange = "out_of_range"
 	Filtered       = "filtered"
 	Duplicate      = "duplicate"
 	MirrorFragment = "mirror_fragment"
@@ -21,6 +23,8 @@ const (
 
 // Options say what a sieve does. The zero value does nothing.
 type Options struct {
+	// From and Until bound the packets' times, unless they are zero.
+	From, Until time.Time
 	Mirrors []netip.Addr // tunnels that end at one of these are stripped
 	Filter  string       // a tcpdump expression
 	Dedup   bool
@@ -37,6 +41,9 @@ type sieve struct {
 
 // Apply returns source as the options change it. Closing the result closes source.
 func (o Options) Apply(source capture.Source) (capture.Source, error) {
+	if !o.From.IsZero() || !o.Until.IsZero() {
+		source = newSpan(source, o.From, o.Until)
+	}
 	if len(o.Mirrors) == 0 && o.Filter == "" && !o.Dedup {
 		return source, nil
 	}

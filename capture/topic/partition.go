@@ -12,19 +12,13 @@ import (
 // OpenPartition follows one partition, which has its lanes' packets and all the
 // marks. It goes on from a saved place, unless that is nil.
 func OpenPartition(ctx context.Context, at kafka.Location, id int, saved *Saved) (*Source, error) {
-	log, spans, err := kafka.OpenLog(ctx, at, true)
+	log, span, err := kafka.OpenPartition(ctx, at, id, true)
 	if err != nil {
 		return nil, err
 	}
-	if id >= len(spans) {
-		if spans, err = log.Spans(ctx, id+1); err != nil {
-			log.Close()
-			return nil, err
-		}
-	}
 	s := newSource(log, at, true)
 	s.part, s.budget = true, defaultLimits.budget/4 // a process has several
-	s.partitions = []*partition{{id: id, scanned: spans[id].Start, end: spans[id].End}}
+	s.partitions = []*partition{{id: id, scanned: span.Start, end: span.End}}
 	if saved != nil {
 		s.restore(saved)
 	}

@@ -99,7 +99,7 @@ func (s *Source) Next(ctx context.Context) (capture.Chunk, error) {
 			}
 		}
 		if s.scannedAll() && len(s.runs) == 0 && s.foreign > 0 {
-			return capture.Chunk{}, fmt.Errorf("%s: none of the topic's %d messages holds packets from Weir; weir replay writes those", s.name, s.foreign)
+			return capture.Chunk{}, Foreign(s.name, s.foreign)
 		}
 		if s.scannedAll() && len(s.pending) == 0 && !s.follow {
 			return capture.Chunk{}, io.EOF
@@ -110,6 +110,11 @@ func (s *Source) Next(ctx context.Context) (capture.Chunk, error) {
 		}
 	}
 	return capture.Chunk{}, ctx.Err()
+}
+
+// Foreign is the error for a topic that holds only other programs' messages.
+func Foreign(topic string, messages int64) error {
+	return fmt.Errorf("%s: none of the topic's %d messages holds packets from Weir; weir replay writes those", topic, messages)
 }
 
 // Progress counts messages up to the end, or packets when there is no end. It

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -48,6 +49,7 @@ func detectCommand(g *globals) *cobra.Command {
 		sinks    sinkFlags
 		keep     evidence.Options
 		protect  []string
+		group groupFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "detect IN...",
@@ -58,7 +60,8 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 		Example: `  weir detect capture.pcap
   weir detect captures/ --model model.onnx | jq -r .fingerprint.tcpdump
   weir detect capture.pcap --protect 192.0.2.0/24 --groups groups.yaml --baselines weir.baselines
-  weir detect kafka://127.0.0.1:9092/packets --sink kafka://127.0.0.1:9092/alerts --sink alerts.jsonl`,
+  weir detect kafka://127.0.0.1:9092/packets --sink kafka://127.0.0.1:9092/alerts --sink alerts.jsonl
+  weir detect kafka://127.0.0.1:9092/packets --group detect --state /var/lib/weir --sink alerts.jsonl`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := judge.load(&o); err != nil {
 				return err
@@ -68,6 +71,22 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 			}
 			o.Settings = settings.Pinned(column.Flows)
 			maps.DeleteFunc(o.Settings, func(name, _ string) bool { return !cmd.Flags().Changed(name) })
+			if member, err := group.options(args, &input); err != nil {
+				return err
+			} else if member != nil {
+				var served *pipeline.Served
+				o.Sensor = cmp.Or(o.Sensor, member.Name) // whichever member judges
+				if err := sinks.send(cmd, g, member.Name, o.Sensor, func(set *sink.Set) (err error) {
+					o.Alert = set.Send
+					return o.WithEvidence(keep, args, nil, func(capture.Source) error {
+						served, err = pipeline.ServeDetect(set.Context(), *member, o, set.Sync)
+						return err
+					})
+				}); err != nil {
+					return err
+				}
+				return g.summarize(cmd, served, fmt.Sprintf("%v\nSent %s.", served.Account, english.Plural(int(served.Alerts), "alert", "")))
+			}
 			if o.Workers = g.workers; o.Sensor == "" {
 				o.Sensor, _ = os.Hostname() // a nameless sensor still detects
 			}
@@ -93,10 +112,11 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 	}
 	flags := cmd.Flags()
 	sinks.register(cmd)
+	group.register(cmd)
 	registerEvidence(cmd, &keep)
 	flags.StringArrayVar(&protect, "protect", nil, "your own `prefixes`, or a file of them; alerts then carry a direction")
 	flags.StringVar(&o.Baselines, "baselines", "", "`file` of baselines, which is read if it exists and kept up to date")
-	flags.StringVar(&o.Sensor, "sensor", "", "`name` of this detector in alerts (default: the host's)")
+	flags.StringVar(&o.Sensor, "sensor", "", "`name` of this detector in alerts (default: the group's, or else the host's)")
 	judge.register(cmd, &o)
 	registerSettings(cmd, &settings, &o.Memory)
 	input.register(cmd)

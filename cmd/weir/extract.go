@@ -25,19 +25,22 @@ func extractCommand(g *globals) *cobra.Command {
 		labels labelFlags
 		views  []string
 		key    keyFlags
+		group groupFlags
+		stage string
 	)
 	cmd := &cobra.Command{
 		Use:   "extract IN... -o DIR",
 		Short: "Build a dataset of flows and windows from packets",
 		Long: `Build a dataset from packets: a row per flow, and rows per target and second.
 Inputs are pcap or pcapng files (plain, gzip, zstd or xz), directories of them,
-- for stdin, or a Kafka topic. Several files are read as one stream in time order.`,
+- for stdin, an archive or a Kafka topic. Several files are read as one stream in time order.`,
 		Example: `  weir extract capture.pcap -o dataset
   weir extract captures/ -o dataset --labels schedule.csv --timezone America/Moncton
   weir extract capture.pcapng.zst -o dataset --view flows --columns all --filter 'not port 22'
   weir extract capture.pcap -o public --anonymize-key-file secret.key
   weir extract capture.pcap -o csv --headings cic-ddos2019
-  weir extract kafka://127.0.0.1:9092/packets --until-end -o dataset`,
+  weir extract kafka://127.0.0.1:9092/packets --until-end -o dataset
+  weir extract kafka://127.0.0.1:9092/packets --group flows --state /var/lib/weir -o dataset`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if o.Dir == "" {
 				return errors.New("say where the dataset goes with -o DIR")
@@ -55,6 +58,18 @@ Inputs are pcap or pcapng files (plain, gzip, zstd or xz), directories of them,
 				return err
 			}
 			o.Workers, o.Recorded = g.workers, recorded(cmd)
+			if member, err := group.options(args, &input); err != nil {
+				return err
+			} else if member != nil {
+				served, err := pipeline.ServeExtract(cmd.Context(), *member, o)
+				if err != nil {
+					return err
+				}
+				return g.summarize(cmd, served, served.Account.String())
+			}
+			if stage != "" {
+				return extractStage(cmd, g, stage, args, &input, o)
+			}
 			var done *pipeline.Extracted
 			start := time.Now()
 			if err := input.read(cmd, args, "extracting", func(source *pipeline.Source) (err error) {
@@ -75,6 +90,8 @@ Inputs are pcap or pcapng files (plain, gzip, zstd or xz), directories of them,
 	flags.StringVar(&o.Headings, "headings", "", "write flows as CSV with the headings of a `program`: cicflowmeter, cicflowmeter-engelen or cic-ddos2019")
 	flags.BoolVar(&o.SHA256, "sha256", false, "put each input's SHA-256 in the manifest, beside its sampled hash")
 	registerSettings(cmd, &o.Settings, &o.Memory)
+	flags.StringVar(&stage, "stage", "", "do one `part` of the work on an archive, for a batch system: plan, a share's number, or judge")
+	group.register(cmd)
 	labels.register(cmd)
 	key.register(cmd)
 	input.register(cmd)
@@ -105,7 +122,7 @@ func recorded(cmd *cobra.Command) map[string]string {
 		if list, ok := f.Value.(pflag.SliceValue); ok {
 			value = strings.Join(list.GetSlice(), ",")
 		}
-		if value != "" && value != "false" && f.Name != "output" && f.Name != "overwrite" && f.Name != keyFileFlag {
+		if value != "" && value != "false" && !slices.Contains([]string{"output", "overwrite", keyFileFlag, "stage", "state", "checkpoint"}, f.Name) {
 			values[f.Name] = value
 		}
 	})

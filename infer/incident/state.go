@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/gob"
 	"net/netip"
+	"slices"
 )
 
 // Save writes the open incidents, between two steps. The judge saves its own state.
@@ -11,7 +12,7 @@ func (w *Windows) Save(enc *gob.Encoder) error {
 	return cmp.Or(enc.Encode(w.now), w.attacks.save(enc), w.crowds.save(enc))
 }
 
-// Restore reads what Save wrote into a new tracker of the same model.
+// Restore reads what Save wrote into a new tracker, which may have another model.
 func (w *Windows) Restore(dec *gob.Decoder) error {
 	return cmp.Or(dec.Decode(&w.now), w.attacks.restore(dec), w.crowds.restore(dec))
 }
@@ -26,16 +27,24 @@ func (f *Flows) Restore(dec *gob.Decoder) error {
 }
 
 type savedBook struct {
-	Open    []*incident
-	Samples int
+	Open             []*incident
+	Samples          int
+	Columns, Classes []string // of the model that found them
 }
 
-func (b *book) save(enc *gob.Encoder) error { return enc.Encode(savedBook{b.open, b.samples}) }
+func (b *book) save(enc *gob.Encoder) error {
+	return enc.Encode(savedBook{b.open, b.samples, b.Model.Card.Names(), b.Model.Card.Classes})
+}
 
 func (b *book) restore(dec *gob.Decoder) error {
 	var saved savedBook
 	err := dec.Decode(&saved)
 	b.open, b.samples = saved.Open, saved.Samples
+	if card := &b.Model.Card; !slices.Equal(saved.Columns, card.Names()) || !slices.Equal(saved.Classes, card.Classes) {
+		for _, in := range b.open { // they go on, without the old model's reasons
+			in.Best, in.Top, in.Classes = hit{}, hit{Score: in.Top.Score}, nil
+		}
+	}
 	return err
 }
 

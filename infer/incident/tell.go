@@ -245,6 +245,9 @@ func (b *book) direct(a *alert.Alert, points fingerprint.Sample) {
 // features lists the columns that spoke most for a hit.
 func (t *teller) features(h hit) ([]alert.Feature, error) {
 	const most = 5
+	if h.Inputs == nil { // it was another model's
+		return []alert.Feature{}, nil
+	}
 	moved, err := t.explainer.Explain(h.Inputs, h.Class)
 	features, all := []alert.Feature{}, 0.0
 	for c, by := range moved {

@@ -3,7 +3,10 @@
 package site
 
 import (
+	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"go4.org/netipx"
 )
@@ -22,6 +25,18 @@ type Group struct {
 	Sensitivity float64
 	// An incident is reported once it has all of these, in packets and bits a second.
 	MinPackets, MinBits float64
+}
+
+// String is the same for sites that mean the same.
+func (s *Site) String() string {
+	var lines []string
+	for prefix, g := range s.groups {
+		lines = append(lines, fmt.Sprint(prefix, *g))
+	}
+	if slices.Sort(lines); s.protected != nil {
+		lines = append(lines, fmt.Sprint(s.protected.Prefixes()))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // Directed reports whether any prefix is protected, so that traffic has a direction.

@@ -54,6 +54,20 @@ func OpenLog(ctx context.Context, at Location, follow bool) (*Log, []Span, error
 	return l, spans, nil
 }
 
+// OpenPartition is OpenLog for the reader of one partition, which may have just been added.
+func OpenPartition(ctx context.Context, at Location, partition int, follow bool) (*Log, Span, error) {
+	l, spans, err := OpenLog(ctx, at, follow)
+	if err == nil && partition >= len(spans) {
+		if spans, err = l.Spans(ctx, partition+1); err != nil {
+			l.Close()
+		}
+	}
+	if err != nil {
+		return nil, Span{}, err
+	}
+	return l, spans[partition], nil
+}
+
 // Spans returns what each partition holds. If there are fewer partitions than
 // expected it asks again, since news of added ones takes a while to spread.
 func (l *Log) Spans(ctx context.Context, expected int) (spans []Span, err error) {

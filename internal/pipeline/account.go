@@ -20,9 +20,9 @@ type Account struct {
 	capture.Report
 }
 
-// NewAccount joins a source's report and the decoder's counts.
-func NewAccount(report capture.Report, decoded [packet.Skips]int64, interrupted bool) Account {
-	a := Account{Report: report, Interrupted: interrupted}
+// plainAccount is NewAccount for a part of a stream, which may well be empty.
+func plainAccount(report capture.Report, decoded [packet.Skips]int64) Account {
+	a := Account{Report: report}
 	a.Packets = datasets.Packets{Read: decoded[packet.Used], Used: decoded[packet.Used], Skipped: map[string]int64{}}
 	maps.Copy(a.Packets.Skipped, report.Skipped)
 	for skip := packet.Used + 1; skip < packet.Skips; skip++ {
@@ -33,7 +33,13 @@ func NewAccount(report capture.Report, decoded [packet.Skips]int64, interrupted 
 	for _, n := range a.Packets.Skipped {
 		a.Packets.Read += n
 	}
-	if a.Packets.Read == 0 && !interrupted {
+	return a
+}
+
+// NewAccount joins a source's report and the decoder's counts.
+func NewAccount(report capture.Report, decoded [packet.Skips]int64, interrupted bool) Account {
+	a := plainAccount(report, decoded)
+	if a.Interrupted = interrupted; a.Packets.Read == 0 && !interrupted {
 		a.Warnings = append(a.Warnings, "the input holds no packets")
 	} else if a.Packets.Used == 0 && !interrupted {
 		a.Warnings = append(a.Warnings, "no packet was used: "+a.skips())

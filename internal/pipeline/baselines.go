@@ -32,17 +32,23 @@ const (
 	saveRest = 10 * time.Second
 )
 
+func adoptBaselines(path string, judge *window.Judge) error {
+	f, err := store.Anywhere.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	saved, err := window.ReadBaselines(f)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	judge.Adopt(saved)
+	return nil
+}
+
 // keepBaselines gives a new judge the baselines of a file, if that exists.
 func keepBaselines(path string, judge *window.Judge) (*keeper, error) {
-	f, err := store.Anywhere.Open(path)
-	if err == nil {
-		defer f.Close()
-		saved, err := window.ReadBaselines(f)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		judge.Adopt(saved)
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	if err := adoptBaselines(path, judge); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	k := &keeper{path: path, judge: judge, saving: make(chan error, 1)}

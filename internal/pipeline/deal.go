@@ -36,11 +36,21 @@ func (d *dealer) deal(ctx context.Context, batches []batch) (stored, last bool) 
 		d.taken = 0
 		d.interrupted, last = err != nil && errors.Is(err, ctx.Err()), err != nil
 		if d.interrupted || errors.Is(err, io.EOF) {
-			d.rest = capture.Chunk{Marks: []capture.Mark{{Step: d.step + 1, Restart: true}}}
+			d.rest = d.ending()
 		} else if err != nil {
 			d.rest, d.err = capture.Chunk{}, err
 		}
 	}
+	return d.fill(batches), last
+}
+
+// ending is the chunk that ends a stream.
+func (d *dealer) ending() capture.Chunk {
+	return capture.Chunk{Marks: []capture.Mark{{Step: d.step + 1, Restart: true}}}
+}
+
+// fill deals the start of the rest, and reports whether what follows is at hand.
+func (d *dealer) fill(batches []batch) (stored bool) {
 	chunk := d.cut()
 	d.batches = batches
 	for i := range batches {
@@ -50,7 +60,7 @@ func (d *dealer) deal(ctx context.Context, batches []batch) (stored, last bool) 
 		d.owner[lane] = &batches[lane%len(batches)]
 	}
 	_ = capture.Runs(chunk.Records, chunk.Marks, d.decode, d.mark) // neither fails
-	return chunk.Stored, last
+	return chunk.Stored
 }
 
 // So many records and marks go into one set of batches. A source may give a hundred times as many at once.

@@ -54,7 +54,7 @@ func Detect(ctx context.Context, source capture.Source, o DetectOptions) (*Detec
 	if o.Model.Card.View == column.Flows {
 		return o.detectFlows(ctx, source, settings)
 	}
-	judge := window.NewJudge(window.Options{Columns: o.Model.Card.Names(), Samples: true})
+	judge := o.newJudge()
 	if o.Baselines == "" {
 		return o.detectWindows(ctx, source, judge, func() error { return nil })
 	}
@@ -64,6 +64,10 @@ func Detect(ctx context.Context, source capture.Source, o DetectOptions) (*Detec
 	}
 	done, err := o.detectWindows(ctx, source, judge, keeper.step)
 	return done, cmp.Or(err, keeper.close())
+}
+
+func (o *DetectOptions) newJudge() *window.Judge {
+	return window.NewJudge(window.Options{Columns: o.Model.Card.Names(), Samples: true})
 }
 
 // resolve fills in the model, and returns its settings.

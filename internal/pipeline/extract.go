@@ -81,6 +81,7 @@ type extraction struct {
 	columns map[column.View][]column.Column
 	writer  *datasets.Writer
 	budget  *flow.Budget
+	windows window.Options
 }
 
 // plan chooses the columns and sets up the views.
@@ -112,7 +113,8 @@ func (x *extraction) plan() (Job, error) {
 		x.columns[column.Flows] = job.Config.Flows.Columns()
 	}
 	if names[column.Windows] != nil {
-		job.Judge = window.NewJudge(window.Options{Columns: names[column.Windows], Tagged: x.Rules != nil, Disguise: job.Config.Disguise.Addr})
+		x.windows = window.Options{Columns: names[column.Windows], Tagged: x.Rules != nil, Disguise: job.Config.Disguise.Addr}
+		job.Judge = window.NewJudge(x.windows)
 		x.columns[column.Windows] = job.Judge.Columns()
 	}
 	if x.Headings != "" && job.Config.Flows == nil {
@@ -187,10 +189,7 @@ func (x *extraction) commit(ctx context.Context, account Account) (*Extracted, e
 		}
 		m.Inputs = append(m.Inputs, input)
 	}
-	if x.budget != nil && x.budget.Evicted() > 0 {
-		account.Warnings = append(account.Warnings, fmt.Sprintf(
-			"the flow table was full, so %d flows were written early, with end_reason \"evicted\"; no packet is missing, and --memory makes room", x.budget.Evicted()))
-	}
+	x.warnOfEvictions(&account)
 	m.Warnings = slices.Clone(account.Warnings)
 	if x.Anonymize != nil {
 		if err := anonymizeManifest(x.Anonymize, m); err != nil {
@@ -200,12 +199,23 @@ func (x *extraction) commit(ctx context.Context, account Account) (*Extracted, e
 	if err := x.writer.Commit(m); err != nil {
 		return nil, err
 	}
-	done := &Extracted{Dataset: x.Dir, Account: account, Views: map[column.View]Rows{}}
+	return extracted(x.Dir, account, m), nil
+}
+
+func extracted(dir string, account Account, m *datasets.Manifest) *Extracted {
+	done := &Extracted{Dataset: dir, Account: account, Views: map[column.View]Rows{}}
 	for view, v := range m.Views {
 		done.Views[view] = Rows{v.Rows, v.Classes}
 	}
 	if v := m.Views[column.Windows]; v != nil && v.Rows == 0 && account.Packets.Used > 0 {
 		done.Warnings = append(done.Warnings, fmt.Sprintf("the windows view is empty, since no target got %d packets in a second or %d connections in ten", window.FloorPackets, window.FloorConnections))
 	}
-	return done, nil
+	return done
+}
+
+func (x *extraction) warnOfEvictions(account *Account) {
+	if x.budget != nil && x.budget.Evicted() > 0 {
+		account.Warnings = append(account.Warnings,
+			"the flow table was full, so some flows were written early, with end_reason \"evicted\"; no packet is missing, and --memory makes room")
+	}
 }

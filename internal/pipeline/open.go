@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"weir/capture"
+	"weir/capture/archive"
 	"weir/capture/files"
 	"weir/capture/sieve"
 	"weir/capture/topic"
@@ -43,16 +44,12 @@ func Open(ctx context.Context, locations []string, in Input) (*Source, error) {
 
 func open(ctx context.Context, locations []string, in Input) (*Source, error) {
 	for _, location := range locations {
-		if scheme, _, ok := strings.Cut(location, "://"); ok && !kafka.IsLocation(location) {
-			return nil, fmt.Errorf("%s:// is not a kind of input; give files, directories, - or kafka://HOST:PORT/TOPIC", scheme)
+		if scheme, _, ok := strings.Cut(location, "://"); ok && !kafka.IsLocation(location) && !strings.EqualFold(scheme, "hdfs") {
+			return nil, fmt.Errorf("%s:// is not a kind of input; give files, directories, -, hdfs://HOST:PORT/PATH or kafka://HOST:PORT/TOPIC", scheme)
 		}
 	}
 	if !slices.ContainsFunc(locations, kafka.IsLocation) {
-		source, err := in.Files.Open(locations...)
-		if err != nil {
-			return nil, err
-		}
-		return &Source{source, source.Progress}, nil
+		return openStored(locations, in)
 	}
 	if len(locations) > 1 {
 		return nil, errors.New("a topic must be the only input; replay the others into it")
@@ -62,4 +59,34 @@ func open(ctx context.Context, locations []string, in Input) (*Source, error) {
 		return nil, err
 	}
 	return &Source{source, source.Progress}, nil
+}
+
+// openStored reads files, unless the one location is an archive.
+func openStored(locations []string, in Input) (*Source, error) {
+	if len(locations) == 1 {
+		if a, segments, err := listArchive(locations[0], in); err == nil {
+			source := a.Read(segments, archive.ReadOptions{Salvage: in.Files.Salvage})
+			return &Source{source, source.Progress}, nil
+		} else if !errors.Is(err, archive.ErrNone) {
+			return nil, err
+		}
+	}
+	source, err := in.Files.Open(locations...)
+	if err != nil {
+		return nil, err
+	}
+	return &Source{source, source.Progress}, nil
+}
+
+func listArchive(location string, in Input) (*archive.Archive, []archive.Segment, error) {
+	a, err := archive.Open(location)
+	if err != nil {
+		return nil, nil, err
+	}
+	until := in.Sieve.Until
+	if !until.IsZero() {
+		until = until.Add(capture.MaxLag) // a straggler lies in a later step
+	}
+	segments, err := a.List(in.Sieve.From, until)
+	return a, segments, err
 }

@@ -50,19 +50,22 @@ func Run(ctx context.Context, source capture.Source, job Job) (Account, error) {
 		return nil
 	}
 	for i := range min(max(job.Workers, 1), packet.Lanes) {
-		var tagger tag.Tagger
 		var emit func(*column.Batch) error
-		if job.Tagger != nil {
-			tagger = job.Tagger()
-		}
 		if job.Flows != nil {
 			emit = job.Flows(i)
 		}
-		m := features.NewMeter(job.Config, tagger, emit)
+		m := features.NewMeter(job.Config, job.tagger(), emit)
 		s.meters = append(s.meters, stage{do: func(batches []batch) error { return job.meter(i, m, &batches[i]) }})
 	}
 	err := s.run()
 	return NewAccount(source.Report(), d.counts, d.interrupted), cmp.Or(err, d.err)
+}
+
+func (job Job) tagger() tag.Tagger {
+	if job.Tagger == nil {
+		return nil
+	}
+	return job.Tagger()
 }
 
 func (job Job) meter(worker int, m *features.Meter, b *batch) error {
