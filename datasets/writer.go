@@ -45,7 +45,9 @@ type Writer struct {
 }
 
 // Create starts a dataset in dir. End it with Commit or Abort.
-func Create(dir string, options Options) (*Writer, error) { return create(store.Anywhere, dir, options) }
+func Create(dir string, options Options) (*Writer, error) {
+	return create(store.Anywhere, dir, options)
+}
 
 func create(fsys store.FS, dir string, options Options) (*Writer, error) {
 	switch options.Format {

@@ -42,13 +42,13 @@ type Source struct {
 	due     []*chain // those in the open step
 	begun   int      // stretches that have had a step, and have more
 
-	step     int64
-	started  bool
-	chunk    capture.Chunk
-	report   capture.Report
-	packets  int64
-	done     atomic.Int64
-	total    int64
+	step    int64
+	started bool
+	chunk   capture.Chunk
+	report  capture.Report
+	packets int64
+	done    atomic.Int64
+	total   int64
 }
 
 // A run is read a stretch at a time, from one jump of its clock to the next.

@@ -15,7 +15,7 @@ import (
 
 // The reasons for which a sieve withholds a packet.
 const (
-	OutOfRange = "out_of_range"
+	OutOfRange     = "out_of_range"
 	Filtered       = "filtered"
 	Duplicate      = "duplicate"
 	MirrorFragment = "mirror_fragment"
@@ -25,9 +25,9 @@ const (
 type Options struct {
 	// From and Until bound the packets' times, unless they are zero.
 	From, Until time.Time
-	Mirrors []netip.Addr // tunnels that end at one of these are stripped
-	Filter  string       // a tcpdump expression
-	Dedup   bool
+	Mirrors     []netip.Addr // tunnels that end at one of these are stripped
+	Filter      string       // a tcpdump expression
+	Dedup       bool
 }
 
 type sieve struct {

@@ -49,7 +49,7 @@ func detectCommand(g *globals) *cobra.Command {
 		sinks    sinkFlags
 		keep     evidence.Options
 		protect  []string
-		group groupFlags
+		group    groupFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "detect IN...",

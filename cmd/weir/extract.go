@@ -25,8 +25,8 @@ func extractCommand(g *globals) *cobra.Command {
 		labels labelFlags
 		views  []string
 		key    keyFlags
-		group groupFlags
-		stage string
+		group  groupFlags
+		stage  string
 	)
 	cmd := &cobra.Command{
 		Use:   "extract IN... -o DIR",

@@ -35,9 +35,9 @@ type archiveTask struct {
 	partition int
 	saved     savedArchive
 
-	pages   chan kafka.Page // closed at the end, or with fetchErr set
+	pages    chan kafka.Page // closed at the end, or with fetchErr set
 	fetchErr error
-	stops   []func()
+	stops    []func()
 
 	changed      bool
 	held, synced time.Time

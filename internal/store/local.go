@@ -24,7 +24,7 @@ func (local) Remove(name string) error                   { return os.Remove(name
 func (local) RemoveAll(name string) error                { return os.RemoveAll(name) }
 func (local) Seize(string) error                         { return nil }
 func (local) Truncate(name string, size int64) error     { return os.Truncate(name, size) }
-func (local) Location(name string) string { return name }
+func (local) Location(name string) string                { return name }
 func (local) Private() FS                                { return local{0o700} }
 
 func (local) Sync(name string) error {

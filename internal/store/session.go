@@ -24,7 +24,7 @@ type session struct {
 
 	mu      sync.Mutex
 	conns   []*conn
-	dialled bool // something has accepted a connection
+	dialled bool  // something has accepted a connection
 	failure error // of the last dial that failed
 	closed  bool
 }
