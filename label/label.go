@@ -32,7 +32,7 @@ type Options struct {
 	// Offset is added to every time.
 	Offset time.Duration
 	// Default is the label of traffic that nothing matches. If empty, it is
-	// Unknown when ground truth is imported, and otherwise Benign.
+	// Unknown when ground truth is imported or a rule calls everything so, and otherwise Benign.
 	Default string
 	// AllowUnmatched makes Review report what it would refuse.
 	AllowUnmatched bool
@@ -88,6 +88,9 @@ func (r *Rules) prepare() error {
 		rule := &r.rules[i]
 		if r.table != nil && catchAll(rule) {
 			return fmt.Errorf("%s: the rule matches everything, and would hide the imported ground truth; use --default-label instead", rule.Origin)
+		}
+		if catchAll(rule) && class.Of(rule.Label) == class.Unknown { // also for a window without packets
+			fallback = Unknown
 		}
 		name := cmp.Or(rule.Name, fmt.Sprintf("%s#%d", rule.Label, i+1))
 		r.meanings = append(r.meanings, meaning{label: rule.Label, rule: name, kind: class.Of(rule.Label), attempted: rule.Attempted})

@@ -58,6 +58,7 @@ func newRoot() *cobra.Command {
 	flags.BoolVar(&g.json, "json", false, "print the summary as JSON")
 	for _, command := range []func(*globals) *cobra.Command{
 		// One a line, by name.
+		alertsCommand,
 		archiveCommand,
 		brokerCommand,
 		calibrateCommand,

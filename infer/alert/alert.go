@@ -1,8 +1,7 @@
-// Package alert defines what Weir says about an incident, and the formats that spell it.
+// Package alert defines what Weir says about an incident, and spells it as JSON and as a table.
 package alert
 
 import (
-	"encoding/json"
 	"net/netip"
 	"time"
 
@@ -21,6 +20,10 @@ const (
 	Update Event = "update"
 	End    Event = "end"
 )
+
+// A Heartbeat belongs to no incident, and says that a sensor runs. It has only
+// the ids, Time, Sensor and Interval.
+const Heartbeat Event = "heartbeat"
 
 // A Verdict is what an incident is.
 type Verdict string
@@ -78,6 +81,9 @@ type Alert struct {
 	Score    float64   `json:"score"`
 	Severity Severity  `json:"severity"`
 	Sensor   string    `json:"sensor"`
+
+	Test     bool    `json:"test,omitempty"`             // a sample, of no real traffic
+	Interval float64 `json:"interval_seconds,omitempty"` // until the next heartbeat
 
 	Group     string    `json:"group,omitempty"`
 	Direction Direction `json:"direction,omitempty"`
@@ -170,6 +176,3 @@ type Fingerprint struct {
 
 // A Format spells an alert as one message, without a final newline.
 type Format func(*Alert) ([]byte, error)
-
-// JSON is Weir's own format.
-func JSON(a *Alert) ([]byte, error) { return json.Marshal(a) }

@@ -22,19 +22,23 @@ func Table() Format {
 			fmt.Fprintf(&b, tableRow+"\n", "TIME (UTC)", "EVENT", "TARGET", "VERDICT", "SEVERITY", "VECTORS")
 			headed = true
 		}
-		fmt.Fprintf(&b, tableRow, a.Time.Format(time.DateTime+".0"), a.Event, a.Target, a.Verdict, a.Severity, plain(strings.Join(a.Vectors, ", ")))
+		when := a.Time.Format(time.DateTime + ".0")
+		if a.Event == Heartbeat {
+			return fmt.Appendf(b.Bytes(), "%s  heartbeat of %s", when, Plain(a.Sensor)), nil
+		}
+		fmt.Fprintf(&b, tableRow, when, Plain(string(a.Event)), a.Target, Plain(string(a.Verdict)), Plain(string(a.Severity)), Plain(strings.Join(a.Vectors, ", ")))
 		b.Truncate(len(bytes.TrimRight(b.Bytes(), " ")))
 		for _, line := range a.details() {
 			if line[1] != "" {
-				fmt.Fprintf(&b, "\n    %-9s %s", line[0], plain(line[1]))
+				fmt.Fprintf(&b, "\n    %-9s %s", line[0], Plain(line[1]))
 			}
 		}
 		return b.Bytes(), nil
 	}
 }
 
-// plain keeps a name from a model or a file from steering the terminal.
-func plain(text string) string {
+// Plain keeps a name from a model or a file from steering the terminal.
+func Plain(text string) string {
 	quoted := strconv.QuoteToGraphic(text)
 	return quoted[1 : len(quoted)-1]
 }

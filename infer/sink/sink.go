@@ -1,120 +1,180 @@
-// Package sink carries alerts to where they are wanted. A format spells an alert
-// and a transport carries the text, so any format rides any transport.
 package sink
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
-	"strings"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
 
-	"weir/infer/alert"
-	"weir/internal/kafka"
+	"golang.org/x/time/rate"
+
+	"weir/infer/queue"
 )
 
-// A transport carries messages. Send may return before a message has arrived,
-// and Close waits for all of them.
-type transport interface {
-	// send gets the alert beside its text, for keys and headers.
-	send(a *alert.Alert, text []byte) error
-	io.Closer
+// A Sink is one destination and the queue in front of it. It is safe for concurrent use.
+type Sink struct {
+	Name string // its location, without options and without what may be secret
+	Key  string // the same in every run with this location, and fit for a file's or a group's name
+
+	route
+	options *Options
+	queue   *queue.Queue
+	kept    keeper
+	wake    chan struct{}
+	ctx     context.Context // the courier's
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	fullLog, rejectLog rate.Sometimes
+
+	mu        sync.Mutex
+	counts    Stats
+	reached   bool      // it has connected at least once
+	failure   error     // of the last attempt
+	since     time.Time // from when the failures count against the patience
+	rejection error     // the first
+	changed   chan struct{}
 }
 
-type route struct {
-	format alert.Format
-	transport
+// Stats count a sink's alerts, heartbeats included.
+type Stats struct {
+	Sink        string `json:"sink"`
+	Delivered   int64  `json:"delivered"`
+	Queued      int64  `json:"queued"`
+	QueuedBytes int64  `json:"queued_bytes"`
+	Rejected    int64  `json:"rejected"` // for good, and kept in a file
+	Dropped     int64  `json:"dropped"`  // lost at the limit
+	Repeats     int64  `json:"repeats"`  // it had them already
+	Failures    int64  `json:"failures"` // attempts
+	// Error says why the last attempt failed, and is empty if it did not.
+	Error string `json:"error,omitempty"`
 }
 
-// A Set sends each alert to several sinks. One goroutine uses it at a time.
-type Set struct {
-	routes []route
-	ctx    context.Context
-	fail   context.CancelCauseFunc
-}
-
-// Options say what the sink "-" is.
-type Options struct {
-	Stdout io.Writer
-	// StdoutFormat is JSON if it is nil.
-	StdoutFormat alert.Format
-}
-
-// Open connects to sinks: kafka://HOST:PORT/TOPIC, a file's path, or "-". It
-// fails now if it can tell that one of them would fail later.
-func Open(ctx context.Context, locations []string, o Options) (*Set, error) {
-	s := &Set{}
-	s.ctx, s.fail = context.WithCancelCause(ctx)
-	for i, location := range locations {
-		if slices.Contains(locations[:i], location) {
-			continue
+func newSink(location string, o *Options, others []*Sink) (*Sink, error) {
+	r, err := openRoute(location, o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sink{Name: r.name, route: r, options: o, wake: make(chan struct{}, 1), changed: make(chan struct{})}
+	s.fullLog.Interval, s.rejectLog.Interval = logEvery, logEvery
+	namesakes, twins := 0, 0
+	for _, other := range others {
+		if other.name == r.name {
+			namesakes++
 		}
-		r, err := s.open(ctx, location, o)
-		if err != nil {
-			_ = s.Close() // nothing was sent
-			return nil, err
+		if other.place == r.place {
+			twins++
 		}
-		s.routes = append(s.routes, r)
+	}
+	if namesakes > 0 {
+		s.Name += fmt.Sprintf(" (%d)", namesakes+1)
+	}
+	s.Key = fmt.Sprintf("%s-%.6x", r.kind, sha256.Sum256(fmt.Appendln(nil, r.place, twins)))
+	if o.Queues == "" {
+		s.queue, s.kept = queue.Temporary(o.Limit), keeper{dir: o.Undelivered, prefix: s.Key, limit: o.Limit}
+		return s, nil
+	}
+	dir := filepath.Join(o.Queues, s.Key)
+	s.kept = keeper{path: filepath.Join(dir, "rejected.jsonl"), limit: o.Limit}
+	if s.queue, err = queue.Open(dir, o.Limit); err != nil {
+		_ = r.close() // nothing was sent
+		return nil, fmt.Errorf("the queue of %s: %w", s.Name, err)
 	}
 	return s, nil
 }
 
-func (s *Set) open(ctx context.Context, location string, o Options) (r route, err error) {
-	r.format = alert.JSON
-	scheme, _, isURL := strings.Cut(location, "://")
-	switch {
-	case location == "-":
-		if r.transport = (stream{o.Stdout}); o.StdoutFormat != nil {
-			r.format = o.StdoutFormat
-		}
-	case kafka.IsLocation(location):
-		r.transport, err = openTopic(ctx, location, s.fail)
-	case isURL:
-		err = fmt.Errorf("%s:// is not a kind of sink; give a file, - or kafka://HOST:PORT/TOPIC", scheme)
+func (s *Sink) start() {
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.running.Go(func() { (&courier{Sink: s}).run(s.ctx) })
+}
+
+// Push queues an alert in Weir's JSON for this sink alone. Other text is rejected in its turn.
+func (s *Sink) Push(text []byte) error {
+	if bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.Join(bytes.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }), []byte{' '})
+	}
+	if err := s.queue.Push(text); errors.Is(err, queue.ErrFull) {
+		s.update(func() { s.counts.Dropped++ })
+		s.fullLog.Do(func() { slog.Error("a sink's queue is full, so new alerts for it are lost", "sink", s.Name) })
+	} else if err != nil {
+		return fmt.Errorf("the queue of %s: %w", s.Name, err)
+	}
+	select {
+	case s.wake <- struct{}{}:
 	default:
-		r.transport, err = openFile(location)
-	}
-	return r, err
-}
-
-// Context is done when that of Open is, or when a sink fails between two alerts.
-// Close then returns the failure.
-func (s *Set) Context() context.Context { return s.ctx }
-
-// Send gives an alert to every sink, also if some of them fail, and returns the first failure.
-func (s *Set) Send(a *alert.Alert) (first error) {
-	for _, r := range s.routes {
-		text, err := r.format(a)
-		if err == nil {
-			err = r.send(a, text)
-		}
-		if first == nil {
-			first = err
-		}
-	}
-	return first
-}
-
-// Sync returns once a crash could lose none of the alerts that were sent.
-func (s *Set) Sync() error {
-	for _, r := range s.routes {
-		if t, ok := r.transport.(topic); ok {
-			if err := t.producer.Flush(); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
 }
 
-// Close waits until every sink has every alert, and returns the first failure.
-func (s *Set) Close() (first error) {
-	defer s.fail(errors.New("the sinks are closed"))
-	for _, r := range s.routes {
-		if err := r.Close(); first == nil {
-			first = err
+// update changes the state, and wakes those who wait in Flush.
+func (s *Sink) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// Stats returns the counts so far.
+func (s *Sink) Stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats := s.counts
+	stats.Sink = s.Name
+	if stats.Queued, stats.QueuedBytes = s.queue.Depth(); s.failure != nil {
+		stats.Error = s.failure.Error()
+	}
+	return stats
+}
+
+// Err says why the sink is failing or else why it first rejected an alert, or is nil.
+func (s *Sink) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.failure, s.rejection)
+}
+
+// Forever is the patience that no failure ends.
+const Forever time.Duration = -1
+
+// Flush waits until every alert is delivered, or rejected and kept. It gives up
+// when the sink has failed for a while, or at once if its settings are at fault.
+func (s *Sink) Flush(ctx context.Context, patience time.Duration) error {
+	began := time.Now()
+	for {
+		s.mu.Lock()
+		queued, _ := s.queue.Depth()
+		reached, failure, since, changed := s.reached, s.failure, s.since, s.changed
+		s.mu.Unlock()
+		if queued == 0 && (reached || failure != nil) {
+			return nil
+		}
+		var expired <-chan time.Time
+		if failure != nil && patience != Forever {
+			left := patience + max(time.Until(since), time.Until(began))
+			if left <= 0 || patience == 0 || isMisconfigured(failure) {
+				return failure
+			}
+			expired = time.After(left)
+		}
+		select {
+		case <-changed:
+		case <-expired:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
-	return first
+}
+
+func (s *Sink) sync() error {
+	if s.options.Queues != "" {
+		return s.queue.Sync()
+	}
+	return s.Flush(context.Background(), 0)
 }
