@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"weir/label"
 	"weir/internal/store"
+	"weir/label"
 	"weir/models/onnx"
 )
 

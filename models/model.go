@@ -9,8 +9,8 @@ import (
 	"io/fs"
 	"slices"
 
-	"weir/internal/version"
 	"weir/internal/store"
+	"weir/internal/version"
 	"weir/models/onnx"
 )
 

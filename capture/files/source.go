@@ -227,5 +227,5 @@ func named(path string, err error) error {
 	if path == Stdin {
 		path = "standard input"
 	}
-	return fmt.Errorf("%s: %w", path, err)
+	return fmt.Errorf("%s: %w", store.Anywhere.Location(path), err)
 }

@@ -71,19 +71,23 @@ func (c client) greet(ctx context.Context, watch *watch) error {
 	ctx, cancel := context.WithTimeout(ctx, c.at.Timeout)
 	defer cancel()
 	key := fmt.Sprint(c.at.Brokers, c.at.Security)
-	for start := time.Now(); ; pause(ctx) {
+	start := time.Now()
+	for otherwise := start; ; pause(ctx) { // when a broker last did anything but hang up
 		err := c.Ping(ctx)
 		if err == nil {
 			welcomed.Store(key, true)
 			return nil
 		}
 		_, known := welcomed.Load(key)
+		if !hungUp(err) || known {
+			otherwise = time.Now()
+		}
 		switch refusal := c.at.Security.refusal(err); {
 		case refusal != nil:
 			return refusal
-		case time.Since(start) < startGrace && ctx.Err() == nil:
-		case hungUp(err) && !known:
+		case time.Since(otherwise) >= startGrace:
 			return c.at.Security.guess(err)
+		case ctx.Err() == nil && (time.Since(start) < startGrace || hungUp(err) && !known):
 		case c.at.Timeout != Forever || ctx.Err() != nil:
 			return fmt.Errorf("no Kafka broker answers: %w", cause(err))
 		default:

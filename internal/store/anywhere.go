@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"io/fs"
+	"strings"
 )
 
 // Anywhere is all places as one: its names are locations, to be put together
@@ -45,7 +46,14 @@ func (a anywhere) Remove(name string) error                   { return a.do(FS.R
 func (a anywhere) RemoveAll(name string) error                { return a.do(FS.RemoveAll, name) }
 func (a anywhere) Seize(name string) error                    { return a.do(FS.Seize, name) }
 func (anywhere) Private() FS                                  { return anywhere{private: true} }
-func (anywhere) Location(name string) string                  { return name }
+
+// Location leaves out most of one that At refuses, since that may hold a password.
+func (anywhere) Location(name string) string {
+	if m := remote.FindStringSubmatch(name); m != nil && (!strings.EqualFold(m[1], "hdfs") || strings.Contains(m[2], "@")) {
+		return m[1] + "://..."
+	}
+	return name
+}
 
 func (a anywhere) Truncate(name string, size int64) error {
 	return a.do(func(fsys FS, name string) error { return fsys.Truncate(name, size) }, name)

@@ -81,6 +81,19 @@ func TestDatanodeRestart(t *testing.T) {
 	p.holds(t, "next", synced)
 }
 
+func TestNamenodeRestart(t *testing.T) {
+	s, p, data := services(t), placeAt(t, hdfsDir(t)), noise(100_000)
+	w := p.begin(t, "file", data[:1000])
+	check(t, s.Kill(testservice.Namenode))
+	started := meanwhile(t, func() error { return s.Start(testservice.Namenode) })
+	made := meanwhile(t, func() error { return p.MkdirAll(p.path("during")) })
+	_, err := w.Write(data[1000:])
+	check(t, errors.Join(err, w.Close()))
+	started()
+	made()
+	p.holds(t, "file", data)
+}
+
 func TestNamenodeFailover(t *testing.T) {
 	s, p := services(t), placeAt(t, secureDir(t))
 	data := noise(1<<20 + 5000)
@@ -228,7 +241,7 @@ func TestWrongLocations(t *testing.T) {
 		"hdfs://me:secret@localhost/a":            "no user or password",
 		"s3://bucket/a":                           "s3:// is no place for files",
 	} {
-		err := statError(location)
+		err := errors.Join(statError(location), store.Vacant(store.Anywhere, location, false))
 		if wantText(t, err, want); errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v", location, err)
 		}
