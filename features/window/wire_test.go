@@ -37,7 +37,7 @@ func FuzzSummary(f *testing.F) {
 func TestTheLayoutOfSummariesStands(t *testing.T) {
 	var h packet.Header
 	got := []uintptr{uintptr(layout), unsafe.Offsetof(h.Length), unsafe.Offsetof(h.Traits), unsafe.Offsetof(h.FragmentID), unsafe.Offsetof(h.MACs)}
-	if want := []uintptr{0}; !reflect.DeepEqual(got, want) {
+	if want := []uintptr{0x68_000c_0020, 48, 66, 76, 83}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %#v", got)
 	}
 }

@@ -73,7 +73,9 @@ func (m Membership) Hold(ctx context.Context, at Location) error {
 		kgo.OnPartitionsAssigned(g.start), kgo.OnPartitionsRevoked(g.stop), kgo.OnPartitionsLost(g.stop),
 	)
 	if err != nil {
-		fail(nil)
+		if fail(nil); ctx.Err() != nil {
+			return nil
+		}
 		return err
 	}
 	c.PauseFetchTopics(at.Topic)

@@ -96,7 +96,9 @@ func ServeArchive(ctx context.Context, s service.Options, o ArchiveOptions) (Rep
 	s.Shared = map[string]string{"--keep": o.Retention.Age.String(), "--keep-size": humanize.Comma(o.Retention.Size)}
 	s.Every = cmp.Or(s.Every, 10*time.Second) // it is small, and a new owner reads all that was written since
 	g, err := service.Open(ctx, s)
-	if err != nil {
+	if errors.Is(err, service.ErrStopped) {
+		return Replayed{To: a.String()}, nil
+	} else if err != nil {
 		return Replayed{}, err
 	}
 	m, start := &archiver{Group: g, archive: a, retention: o.Retention, done: Replayed{To: a.String()}}, time.Now()

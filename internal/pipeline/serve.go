@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"weir/capture"
+	"weir/capture/packet"
 	"weir/capture/sieve"
 	"weir/datasets"
 	"weir/features/column"
@@ -40,15 +42,7 @@ func ServeExtract(ctx context.Context, s ServeOptions, o ExtractOptions) (*Serve
 		return nil, err
 	}
 	s.Fixed = x.shape()
-	m, err := join(ctx, s, x)
-	if err != nil {
-		return nil, err
-	}
-	if m.dataset, err = datasets.Grow(o.Dir, m.ID); err != nil {
-		return nil, err
-	}
-	m.extraction = x.extraction
-	return m.serve(ctx)
+	return serve(ctx, s, x, &x.extraction)
 }
 
 // ServeDetect judges a topic, with the group's other members, until ctx is done.
@@ -64,11 +58,7 @@ func ServeDetect(ctx context.Context, s ServeOptions, o DetectOptions, flush fun
 		s.Fixed["the model's inputs and classes"] = digest(definitions(card.Columns), card.Classes, card.Settings)
 	}
 	s.Shared = map[string]string{"the digest of --model": digest(d.Model.Bytes), "the digest of --protect and --groups": digest(d.Site.String()), "--sensor": d.Sensor}
-	m, err := join(ctx, s, d)
-	if err != nil {
-		return nil, err
-	}
-	return m.serve(ctx)
+	return serve(ctx, s, d, nil)
 }
 
 // digest stands for values that are too long to show.
@@ -94,13 +84,14 @@ type member struct {
 	summaries kafka.Location
 
 	dataset    *datasets.Growing // nil for detection
-	extraction extraction
+	extraction *extraction
 
 	mu     sync.Mutex
 	served Served
 }
 
-func join(ctx context.Context, s ServeOptions, a analysis) (*member, error) {
+// serve runs an analysis, which has a dataset if x is set.
+func serve(ctx context.Context, s ServeOptions, a analysis, x *extraction) (*Served, error) {
 	if len(s.Sieve.Mirrors) > 0 {
 		return nil, errors.New("give --mirror to the probe: partitions go by the outermost addresses, so a group cannot strip tunnels")
 	}
@@ -111,18 +102,21 @@ func join(ctx context.Context, s ServeOptions, a analysis) (*member, error) {
 	maps.Copy(shared, s.Shared)
 	s.Shared = shared
 	g, err := service.Open(ctx, s.Options)
-	if err != nil {
+	served := Served{Group: s.Name, Account: plainAccount(capture.Report{}, [packet.Skips]int64{})}
+	if errors.Is(err, service.ErrStopped) {
+		return &served, nil
+	} else if err != nil {
 		return nil, err
 	}
-	m := &member{Group: g, analysis: a, sieve: s.Sieve, summaries: g.At, served: Served{Group: g.Name}}
+	m := &member{Group: g, analysis: a, sieve: s.Sieve, summaries: g.At, extraction: x, served: served}
 	m.summaries.Topic = fmt.Sprintf("weir-summaries.%s.%s", g.Name, g.ID)
 	m.summaries.Partitions, m.summaries.Replicas, m.summaries.Compression = len(g.Spans), g.Replicas, "snappy"
-	m.served.Packets.Skipped = map[string]int64{}
-	return m, nil
-}
-
-func (m *member) serve(ctx context.Context) (*Served, error) {
-	err := m.Run(ctx, func(partition int) []service.Duty {
+	if x != nil {
+		if m.dataset, err = datasets.Grow(x.Dir, m.ID); err != nil {
+			return nil, err
+		}
+	}
+	err = m.Run(ctx, func(partition int) []service.Duty {
 		name := dutyName(partition)
 		duties := []service.Duty{{Name: name, New: func(ctx context.Context, claim service.Claim) service.Task {
 			return &lanesTask{turn: m.newTurn(ctx, name, claim), partition: partition}
@@ -166,7 +160,7 @@ type turn struct {
 func (m *member) newTurn(ctx context.Context, duty string, claim service.Claim) turn {
 	t := turn{member: m, ctx: ctx, duty: duty, prefix: fmt.Sprintf("%s-%09d-", duty, claim.Owner())}
 	if n := 0; m.dataset != nil {
-		t.pieces = &pieces{x: m.extraction, dataset: m.dataset, nextName: func() string {
+		t.pieces = &pieces{x: *m.extraction, dataset: m.dataset, nextName: func() string {
 			n++
 			return fmt.Sprintf("%s%06d", t.prefix, n)
 		}}

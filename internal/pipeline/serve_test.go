@@ -180,10 +180,10 @@ func serveDetect(s pipeline.ServeOptions, o pipeline.DetectOptions) func(context
 
 // flagging returns a model that calls every row of a view an attack.
 func flagging(t *testing.T, view column.View) *models.Model {
-	forest := &models.Forest{Base: []float32{0, 0}, Trees: []models.Tree{{Width: 2, Nodes: []models.Node{{}}, Values: []float32{0, 9}}}, Logits: true}
+	forest := &models.Forest{Base: make([]float32, 3), Trees: []models.Tree{{Width: 3, Nodes: []models.Node{{}}, Values: []float32{0, 0, 9}}}, Logits: true}
 	catalogue := features.Catalogue(view)
 	at := slices.IndexFunc(catalogue, func(c column.Column) bool { return c.Name == "fwd_packets" || c.Name == "packets_1s" })
-	card := models.Card{View: view, Columns: catalogue[at : at+1], Classes: []string{"benign", "ddos"}, Threshold: 0.5, Settings: features.DefaultSettings().Pinned(view)}
+	card := models.Card{View: view, Columns: catalogue[at : at+1], Classes: []string{"benign", "flash_crowd", "ddos"}, Threshold: 0.5, Settings: features.DefaultSettings().Pinned(view)}
 	if view == column.Flows {
 		card.Settings["flow-window"] = "1s"
 	}
@@ -197,13 +197,13 @@ func TestAServiceThatRestartsGivesTheAlertsOfAFile(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var want, got alertLog
-			_, err := pipeline.Detect(t.Context(), Source(100, pulses(0, 15)...), pipeline.DetectOptions{Model: model, Alert: want.add})
+			_, err := pipeline.Detect(t.Context(), Source(100, pulses(0, 24)...), pipeline.DetectOptions{Model: model, Alert: want.add})
 			if succeed(t, err); len(want.byID) < 2 {
 				t.Fatalf("%v proves little", want.byID)
 			}
 			location := replayBroker(t).Location("packets?partitions=2")
 			s := member(t, location)
-			inParts(t, location, Source(100, pulses(0, 15)...), func(_ int64, last bool) {
+			inParts(t, location, Source(100, pulses(0, 24)...), func(_ int64, last bool) {
 				start := time.Now()
 				serveUntil(t, serveDetect(s, pipeline.DetectOptions{Model: model, Alert: got.add}), func() bool {
 					return len(got.all()) == len(want.byID) || !last && len(got.all()) > 0 && time.Since(start) > time.Second
@@ -220,7 +220,7 @@ func TestAnIncidentOutlivesItsModel(t *testing.T) {
 	var got alertLog
 	location := replayBroker(t).Location("packets")
 	s, o := member(t, location), pipeline.DetectOptions{Alert: got.add}
-	inParts(t, location, Source(100, pulses(0, 6)...), func(packets int64, last bool) {
+	inParts(t, location, Source(100, pulses(0, 6)...), func(_ int64, last bool) {
 		serveUntil(t, serveDetect(s, o), func() bool {
 			return !last && len(got.all()) > 0 || strings.Contains(fmt.Sprint(got.all()), `"event":"end"`)
 		})
@@ -257,7 +257,7 @@ func TestASilentProbeStallsNoVerdictAndItsBacklogIsNoFlood(t *testing.T) {
 		trickle[i] = Raw(time.Duration(i)*33*ms, capture.Ethernet, Host(fmt.Sprintf("12.0.%d.%d:999", i/200, i%200)).To(Host("203.0.113.9:80")).SYN().Frame())
 	}
 	live(t, silent, now, trickle[:10])
-	live(t, talker, now, pulses(0, 35))
+	live(t, talker, now.Add(5*sec), pulses(0, 30))
 	s, returned := member(t, location), false
 	serveUntil(t, serveDetect(s, pipeline.DetectOptions{Alert: got.add}), func() bool {
 		if !returned && len(got.all()) > 0 {

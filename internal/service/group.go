@@ -50,6 +50,9 @@ type Group struct {
 	dir string
 }
 
+// ErrStopped says that a member was stopped before it began, which is no failure.
+var ErrStopped = errors.New("stopped before it began")
+
 var groupName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]{0,199}$`)
 
 // Open waits for the topic, and checks the member's settings against the state.
@@ -66,7 +69,9 @@ func Open(ctx context.Context, o Options) (*Group, error) {
 		return nil, fmt.Errorf("--state: %w", err)
 	}
 	log, spans, err := kafka.OpenLog(ctx, at, !o.UntilEnd)
-	if err != nil {
+	if err != nil && ctx.Err() != nil && !o.UntilEnd {
+		return nil, ErrStopped
+	} else if err != nil {
 		return nil, err
 	}
 	defer log.Close()
