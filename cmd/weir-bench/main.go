@@ -41,6 +41,7 @@ func newRoot() *cobra.Command {
 		decodeCommand,
 		extractCommand,
 		labelsCommand,
+		platformCommand,
 		scoreCommand,
 		trainCommand,
 	} {

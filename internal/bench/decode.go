@@ -20,6 +20,8 @@ import (
 // peerPackets is how many packets a Python parser reads. Its rate is steady by then.
 const peerPackets = 100_000
 
+var parsers = []string{"weir", "dpkt", "pypacker", "scapy"}
+
 // Decode prints the rates at which Weir and the Python parsers read a file and
 // decode its packets down to their ports. The peers time themselves, after their imports.
 func (s *Setup) Decode(ctx context.Context, w io.Writer, files []string) error {
@@ -30,7 +32,7 @@ func (s *Setup) Decode(ctx context.Context, w io.Writer, files []string) error {
 				return err
 			}
 		}
-		names, rates := []string{"weir", "dpkt", "pypacker", "scapy"}, map[string][]float64{}
+		names, rates := parsers, map[string][]float64{}
 		for range s.Runs {
 			for _, name := range names {
 				rate, err := s.decodeRate(ctx, name, files[0])

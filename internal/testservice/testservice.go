@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
@@ -103,6 +104,13 @@ func (s Services) Spark(args ...string) (*exec.Cmd, error) {
 	cmd.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_HOSTNAME=localhost",
 		"PYSPARK_PYTHON="+filepath.Join(bin, "python"), "PYSPARK_DRIVER_PYTHON="+filepath.Join(bin, "python"))
 	return cmd, err
+}
+
+// PID returns a server's process, or 0.
+func (s Services) PID(server Server) (pid int) {
+	text, _ := os.ReadFile(filepath.Join(s.dir, string(server)+".pid"))
+	pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+	return pid
 }
 
 // Kafka is the broker's ports, each as HOST:PORT.
