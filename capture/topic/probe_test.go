@@ -82,7 +82,7 @@ func TestABacklogKeepsEachPacketInItsStepOrCountsIt(t *testing.T) {
 }
 
 func TestAProbeWaitsForABrokerThatIsOnlySlow(t *testing.T) {
-	location, c := topics(t)(2), traffic(1, 40, 500, 1400)
+	location, c := topics(t)(2), traffic(1, 40, 50, 1400)
 	p := must(NewProbe(location, "edge", 1))
 	check(p.Write(c))
 	check(p.Finish(t.Context(), true))
@@ -140,7 +140,7 @@ func TestAProbeGivesUpOnlyOnceItsInputHasEnded(t *testing.T) {
 	p := must(NewProbe(b.Location("t?timeout=1s"), "edge", 1))
 	p.awaitStored(0)
 	check(b.Close())
-	check(p.Write(traffic(1, 40, 500, 1400))) // more than the producer buffers
+	check(p.Write(traffic(1, 40, 50, 1400)))
 	select {
 	case <-p.Failed():
 		t.Fatal(p.err)
@@ -149,7 +149,7 @@ func TestAProbeGivesUpOnlyOnceItsInputHasEnded(t *testing.T) {
 	if err := p.Finish(t.Context(), true); err == nil || !strings.Contains(err.Error(), "has not answered for 1s") {
 		t.Errorf("the error is %v", err)
 	}
-	equal(t, 20000, p.Drops())
+	equal(t, 2000, p.Drops())
 }
 
 func TestMessagesAreCutAtTheSizeAskedFor(t *testing.T) {

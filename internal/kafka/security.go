@@ -94,8 +94,9 @@ func (s Security) mechanism() (sasl.Mechanism, error) {
 			return nil, fmt.Errorf("cannot read the file that password-file names: %w", errors.Unwrap(err))
 		}
 		password, _, _ = transform.String(unicode.BOMOverride(transform.Nop), string(data)) // it replaces what it cannot decode
+		password = strings.TrimSpace(password)
 	}
-	switch password = strings.TrimRight(password, "\r\n"); {
+	switch {
 	case user == "":
 		return nil, errors.New("SASL needs a user: give the option user, or set " + userVariable)
 	case password == "":

@@ -45,7 +45,7 @@ func TestKafkaSecurity(t *testing.T) {
 	password, err := os.ReadFile(filepath.Join(k.Dir, "password"))
 	check(t, err)
 	notepad := filepath.Join(t.TempDir(), "password.txt")
-	check(t, os.WriteFile(notepad, []byte("\uFEFF"+strings.TrimSpace(string(password))+"\r\n"), 0o600))
+	check(t, os.WriteFile(notepad, []byte("\uFEFF"+strings.TrimSpace(string(password))+" \r\n"), 0o600))
 	const wrong = "not-the-password"
 	t.Setenv("WEIR_KAFKA_PASSWORD", wrong)
 	expand := strings.NewReplacer("CA", "ca="+k.Dir+"/ca.pem", "LOGIN", "user=weir&password-file="+notepad, "DIR", k.Dir)
