@@ -2,13 +2,10 @@ package files
 
 import (
 	"context"
-	"errors"
 	"io"
-	"os"
 
 	"weir/capture"
 	"weir/capture/pcap"
-	"weir/internal/store"
 )
 
 // A file is one input. It is open only while its packets are due, so a set may
@@ -29,20 +26,14 @@ type file struct {
 }
 
 func (f *file) open() (err error) {
-	raw := store.File(os.Stdin)
-	if f.Name != Stdin {
-		if raw, err = store.Anywhere.Open(f.Name); err != nil {
-			return named(f.Name, err)
-		}
-	}
-	if f.stream, err = newStream(raw, f.pipe, &f.set.done); err == nil {
+	if f.stream, err = openStream(f.Name, f.pipe, &f.set.done); err == nil {
 		f.reader, err = pcap.NewReader(f.stream)
 	}
 	if err != nil {
-		return named(f.Name, err)
+		return Named(f.Name, err)
 	}
 	if f.stream.direct != nil && len(f.set.active) == 1 { // not for each of many files that overlap
-		f.reader.Share(counted{raw, &f.set.done})
+		f.reader.Share(counted{f.stream.file, &f.set.done})
 	}
 	f.Format = f.reader.Format() + f.stream.suffix
 	return nil
@@ -97,17 +88,12 @@ func (f *file) read(ctx context.Context, b *capture.Block) error {
 		f.Packets += int64(len(b.Records))
 		return nil
 	}
-	damage, damaged := errors.AsType[*pcap.DamageError](err)
-	if _, corrupt := errors.AsType[*corruptError](err); damaged && damage.CutShort || (damaged || corrupt) && f.set.options.Salvage {
-		f.Damage = err.Error()
-	} else if damaged || corrupt {
-		return named(f.Name, &corruptError{err, "; --salvage keeps the packets before the damage"})
-	} else if !errors.Is(err, io.EOF) {
-		return named(f.Name, err)
+	if f.Damage, err = f.set.options.Survive(err); err != nil {
+		return Named(f.Name, err)
 	}
 	f.ended = true
 	if err := f.close(); err != nil {
-		return named(f.Name, err)
+		return Named(f.Name, err)
 	}
 	return io.EOF
 }

@@ -8,13 +8,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"weir/capture"
-	"weir/capture/pcap"
 	"weir/internal/store"
 )
 
@@ -41,11 +38,10 @@ func Open(paths ...string) (*Source, error) { return Options{}.Open(paths...) }
 // Open checks every path, so that a wrong one fails before any work is done. A
 // directory stands for the captures in it and below it. Paths may be on HDFS.
 func (o Options) Open(paths ...string) (*Source, error) {
-	s := &set{options: o, seen: map[string]bool{}}
-	for _, path := range paths {
-		if err := s.add(path); err != nil {
-			return nil, errors.Join(err, s.Close())
-		}
+	s := &set{options: o}
+	var err error
+	if s.warnings, err = Walk(paths, s.add); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	s.waiting = slices.Clone(s.files)
 	slices.SortStableFunc(s.waiting, func(a, b *file) int { return cmp.Compare(a.start, b.start) })
@@ -70,8 +66,6 @@ type set struct {
 	files    []*file // as the user named them
 	waiting  []*file // by their first packet's time
 	active   byHead
-	seen     map[string]bool
-	captures int // found so far, with those named twice
 	warnings []string
 
 	done  atomic.Int64
@@ -79,83 +73,14 @@ type set struct {
 	piped bool
 }
 
-func (s *set) add(path string) error {
-	if path == Stdin {
-		return s.addFile(path, nil)
-	}
-	info, err := store.Anywhere.Stat(path)
-	if err != nil {
-		return named(path, err)
-	}
-	if !info.IsDir() {
-		return s.addFile(path, info)
-	}
-	before := s.captures
-	if err := s.addDir(path); err != nil {
-		return err
-	}
-	if s.captures == before {
-		return fmt.Errorf("%s: the directory holds no pcap or pcapng capture", path)
-	}
-	return nil
-}
-
-func (s *set) addDir(dir string) error {
-	entries, err := store.Anywhere.ReadDir(dir)
-	if err != nil {
-		return named(dir, err)
-	}
-	for _, entry := range entries {
-		switch path := store.Join(dir, entry.Name()); {
-		case strings.HasPrefix(entry.Name(), "."):
-		case entry.IsDir():
-			err = s.addDir(path)
-		default:
-			err = s.addEntry(path)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// addEntry is addFile for what was found in a directory, and need not be a capture.
-func (s *set) addEntry(path string) error {
-	info, err := store.Anywhere.Stat(path)
-	if err != nil {
-		return named(path, err)
-	}
-	if !info.Mode().IsRegular() {
-		s.warnings = append(s.warnings, path+": not a regular file; left out")
-		return nil
-	}
-	if err = s.addFile(path, info); errors.Is(err, pcap.ErrFormat) {
-		s.warnings = append(s.warnings, err.Error()+"; left out")
-		return nil
-	}
-	return err
-}
-
-func (s *set) addFile(path string, info fs.FileInfo) error {
-	f := &file{Input: capture.Input{Name: path}, set: s, pipe: info == nil || !info.Mode().IsRegular()}
-	identity := path
-	if store.IsRemote(path) {
-		identity = store.Join(path)
-	} else if !f.pipe {
-		identity, _ = filepath.Abs(path)
-		identity, _ = filepath.EvalSymlinks(identity)
-	}
-	if s.seen[identity] {
-		s.captures, s.warnings = s.captures+1, append(s.warnings, path+": named twice, and read once")
-		return nil
-	}
+func (s *set) add(e Entry) error {
+	f := &file{Input: capture.Input{Name: e.Name}, set: s, pipe: e.Pipe()}
 	if err := f.peek(); err != nil {
 		return errors.Join(err, f.close())
 	}
-	s.seen[identity], s.captures, s.files = true, s.captures+1, append(s.files, f)
+	s.files = append(s.files, f)
 	if s.piped = s.piped || f.pipe; !f.pipe {
-		s.total += info.Size()
+		s.total += e.Info.Size()
 	}
 	return nil
 }
@@ -219,8 +144,8 @@ func (s *set) Close() (err error) {
 	return err
 }
 
-// named puts the path in front of err, once.
-func named(path string, err error) error {
+// Named puts the path in front of err, once.
+func Named(path string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}

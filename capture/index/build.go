@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path/filepath"
 
 	"weir/capture"
 	"weir/capture/pcap"
@@ -63,7 +62,7 @@ func (b *Builder) Save(fsys store.FS, capturePath string) error {
 	if err := b.w.finish(stampOf(info), pcap.StyleOf(b.preamble)); err != nil {
 		return err
 	}
-	return publish(Beside(fsys, info), Path(capturePath), func(w io.Writer) error {
+	return store.WriteDerived(Beside(fsys, info), Path(capturePath), func(w io.Writer) error {
 		_, err := b.index.WriteTo(w)
 		return err
 	})
@@ -76,19 +75,6 @@ func Beside(fsys store.FS, capture fs.FileInfo) store.FS {
 		return fsys
 	}
 	return fsys.Private()
-}
-
-// publish does not wait for the disk, since an index that a power cut tears fails its checksums.
-func publish(fsys store.FS, path string, fill func(io.Writer) error) error {
-	stage, err := store.NewStage(fsys, filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer stage.Discard()
-	if err := stage.WriteFile(filepath.Base(path), fill); err != nil {
-		return err
-	}
-	return stage.Publish([]string{filepath.Base(path)}, nil)
 }
 
 // File indexes a capture that is not compressed, and writes the index at Path.
@@ -117,6 +103,7 @@ type Capture struct {
 // Written is the account of an index.
 type Written struct {
 	Packets  int64
+	Size     int64 // of the index
 	CutShort error // says where the capture ends inside a record, if it does
 }
 
@@ -127,7 +114,7 @@ func Write(ctx context.Context, fsys store.FS, path string, c Capture) (done Wri
 		return done, err
 	}
 	var readErr error
-	err = publish(fsys, path, func(out io.Writer) error {
+	err = store.WriteDerived(fsys, path, func(out io.Writer) error {
 		w := newWriter(out)
 		defer w.wait()
 		w.whole = c.Compressed
@@ -148,7 +135,9 @@ func Write(ctx context.Context, fsys store.FS, path string, c Capture) (done Wri
 			return readErr
 		}
 		readErr, done.Packets, w.whole = nil, w.packets, w.whole || !r.Resumable()
-		return w.finish(stampOf(c.Info), pcap.StyleOf(r.Position().Preamble))
+		err := w.finish(stampOf(c.Info), pcap.StyleOf(r.Position().Preamble))
+		done.Size = w.size
+		return err
 	})
 	if readErr != nil {
 		return done, readErr // which is no failure to write

@@ -27,38 +27,29 @@ func (x *Index) Find(q *match.Query, gap int64) (found []Stretch, err error) {
 	if !q.Overlaps(x.first, x.last) {
 		return nil, nil
 	}
-	preambles, sections, err := x.readDirectory()
-	if err != nil {
-		return nil, err
-	}
-	for i := range sections {
-		s := search{Index: x, section: &sections[i], known: map[keyRange]*blockSet{}}
-		if !q.Overlaps(s.section.first, s.section.last) {
-			continue
+	err = x.sections(func(section *section) error {
+		if !q.Overlaps(section.first, section.last) {
+			return nil
 		}
+		s := search{Index: x, section: section, known: map[keyRange]*blockSet{}}
 		set := s.query(q)
-		if s.err != nil {
-			return nil, s.err
-		} else if set == none {
-			continue
+		if s.err != nil || set == none {
+			return s.err
 		}
-		blocks, err := x.readBlocks(s.section, len(preambles))
-		if err != nil {
-			return nil, err
-		}
-		for j, b := range blocks {
+		return x.blocks(section, func(i int, b block) {
 			switch last := len(found) - 1; {
-			case !set.has(j) || !q.Overlaps(b.first, b.last):
-			case x.whole:
-				return []Stretch{All}, nil
+			case !set.has(i) || !q.Overlaps(b.first, b.last):
 			case last >= 0 && b.offset-found[last].End <= gap:
 				found[last].End = b.offset + b.size
 			default:
-				found = append(found, Stretch{pcap.Position{Offset: b.offset, Preamble: preambles[b.preamble]}, b.offset + b.size})
+				found = append(found, Stretch{pcap.Position{Offset: b.offset, Preamble: section.preambles[b.preamble]}, b.offset + b.size})
 			}
-		}
+		})
+	})
+	if x.whole && len(found) > 0 {
+		found = []Stretch{All}
 	}
-	return found, nil
+	return found, err
 }
 
 // A blockSet is some of a section's blocks.

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 
 	"github.com/cespare/xxhash/v2"
+
+	"weir/internal/store"
 )
 
 const (
@@ -46,7 +48,7 @@ func Path(capturePath string) string {
 // PathIn returns where the index lies in a folder of indexes. The capture's
 // location must be absolute.
 func PathIn(dir, location string) string {
-	return filepath.Join(dir, fmt.Sprintf(".%s%s", shorten(fmt.Sprintf("%s-%016x", filepath.Base(location), xxhash.Sum64String(location))), ending))
+	return store.Join(dir, fmt.Sprintf(".%s-%016x%s", shorten(filepath.Base(location)), xxhash.Sum64String(location), ending))
 }
 
 // shorten leaves room in a file's name for what is added to it.

@@ -8,12 +8,6 @@ import (
 	"weir/capture/packet"
 )
 
-const (
-	flowSlots = 1 << 14
-	// decodeBatch keeps the headers in the first-level cache.
-	decodeBatch = 64
-)
-
 // A flow is known by 64 bits of a hash with a random seed.
 type flow struct {
 	packet.Tuple
@@ -35,7 +29,7 @@ type gathered struct {
 // A gatherer lists the flows in a block, each about once.
 type gatherer struct {
 	seeds   [3]uint64
-	seen    [flowSlots / 4]uint64 // hashes plus the serial number of their block
+	seen    [1 << 12]uint64 // hashes plus the serial number of their block
 	serial  uint64
 	headers []packet.Header
 }
@@ -49,32 +43,36 @@ func (g *gatherer) add(b *gathered, flows []flow, records []capture.Record) []fl
 	if b.packets == 0 {
 		g.serial++
 	}
-	var counts [packet.Skips]int64
-	var traits packet.Traits
+	const most = 2 // flows in a packet
 	n, times := len(flows), b.period
-	for batch := range slices.Chunk(records, decodeBatch) {
-		for i := range batch {
-			times.join(period{batch[i].Time, batch[i].Time})
+	room := slices.Grow(flows, most*len(records))[:n+most*len(records)]
+	// Whether a flow is new cannot be predicted, so each is stored, and then kept without a branch.
+	for i := range records {
+		rec := &records[i]
+		if times.join(period{rec.Time, rec.Time}); room[n].Plain(rec) {
+			n += g.fresh(&room[n])
+			continue
 		}
-		g.headers = packet.DecodeAll(g.headers[:0], batch, &counts)
-		room := slices.Grow(flows[:n], len(g.headers))[:n+len(g.headers)]
-		// Whether a flow is new cannot be predicted, so each is stored, and kept without a branch.
-		for i := range g.headers {
-			h := &g.headers[i]
-			hash := g.hash(&h.Tuple)
-			seen, fresh := &g.seen[hash%uint64(len(g.seen))], 0
-			if *seen != hash+g.serial {
-				fresh = 1
-			}
-			room[n].Tuple, room[n].hash = h.Tuple, hash
-			*seen, n, traits = hash+g.serial, n+fresh, traits|h.Traits
+		g.headers, _ = packet.Decode(g.headers[:0], rec)
+		for j := range g.headers {
+			room[n].Tuple = g.headers[j].Tuple
+			n += g.fresh(&room[n])
+			b.fragments = b.fragments || g.headers[j].Traits&(packet.FirstFragment|packet.LaterFragment) != 0
 		}
-		b.flows += n - len(flows)
-		flows = room[:n]
 	}
-	b.period, b.packets = times, b.packets+len(records)
-	b.fragments = b.fragments || traits&(packet.FirstFragment|packet.LaterFragment) != 0
-	return flows
+	b.period, b.packets, b.flows = times, b.packets+len(records), b.flows+n-len(flows)
+	return room[:n]
+}
+
+// fresh fills in a flow's hash, and returns 0 if it is known to be in the block, and else 1.
+func (g *gatherer) fresh(f *flow) (n int) {
+	f.hash = g.hash(&f.Tuple)
+	seen := &g.seen[f.hash%uint64(len(g.seen))]
+	if *seen != f.hash+g.serial {
+		n = 1
+	}
+	*seen = f.hash + g.serial
+	return n
 }
 
 // hash is the same for both directions, but for ICMP, whose Community IDs may differ.

@@ -3,6 +3,8 @@ package index
 // A block is crowded if more than this many, and than half, of its packets start a flow.
 const crowd = 128
 
+const flowSlots = 1 << 14
+
 // A poster turns blocks' flows into postings.
 type poster struct {
 	known  [flowSlots]knownFlow

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"slices"
 
 	"weir/capture"
 	"weir/capture/pcap"
@@ -27,8 +28,9 @@ type Index struct {
 	whole     bool
 	directory extent
 
-	file store.File
-	tail []byte
+	file   store.File
+	tail   []byte
+	buffer []byte // of the last read
 }
 
 type extent struct{ offset, size int64 }
@@ -63,6 +65,9 @@ func open(fsys store.FS, path string) (*Index, error) {
 	return x, nil
 }
 
+// Times returns those of the capture's earliest and latest packets, if it has any.
+func (x *Index) Times() (first, last int64) { return x.first, x.last }
+
 // Close closes the index's file.
 func (x *Index) Close() error { return x.file.Close() }
 
@@ -71,6 +76,7 @@ func (x *Index) readSummary() (err error) {
 	if x.tail, err = x.read(extent{x.Size - size, size}); err != nil {
 		return err
 	}
+	x.buffer = nil // the tail keeps it
 	end := len(x.tail) - trailerSize
 	if end < 0 || string(x.tail[end+8:]) != magic {
 		return ErrDamaged
@@ -78,6 +84,8 @@ func (x *Index) readSummary() (err error) {
 	length, v := int64(le.Uint32(x.tail[end:])), le.Uint32(x.tail[end+4:])
 	if v > version {
 		return fmt.Errorf("%w: it has format version %d, and this one reads up to %d", ErrNewer, v, version)
+	} else if v == 0 {
+		return ErrDamaged
 	}
 	at := x.Size - int64(trailerSize) - length
 	d := x.part(extent{at, length})
@@ -88,6 +96,7 @@ func (x *Index) readSummary() (err error) {
 	return d.err
 }
 
+// read returns bytes that are valid until the next call.
 func (x *Index) read(e extent) ([]byte, error) {
 	if e.offset < 0 || e.size < 0 || e.size > x.Size-e.offset {
 		return nil, ErrDamaged
@@ -95,7 +104,8 @@ func (x *Index) read(e extent) ([]byte, error) {
 	if at := e.offset - (x.Size - int64(len(x.tail))); at >= 0 {
 		return x.tail[at : at+e.size], nil
 	}
-	b := make([]byte, e.size)
+	x.buffer = slices.Grow(x.buffer[:0], int(e.size))
+	b := x.buffer[:e.size]
 	n, err := x.file.ReadAt(b, e.offset)
 	if n == len(b) {
 		return b, nil
@@ -117,8 +127,9 @@ func (x *Index) part(e extent) *decoder {
 // A section is what the directory says of one.
 type section struct {
 	period
-	blocks extent
-	pages  []page
+	blocks    extent
+	preambles [][]byte // of the whole index
+	pages     []page
 }
 
 type page struct {
@@ -126,11 +137,14 @@ type page struct {
 	extent
 }
 
-func (x *Index) readDirectory() (preambles [][]byte, sections []section, err error) {
+// sections calls visit with each section, which is valid during the call.
+func (x *Index) sections(visit func(*section) error) error {
 	d := x.part(x.directory)
+	x.buffer = nil // the directory keeps it
+	var s section
 	list := decoder{rest: d.bytes()}
 	for len(list.rest) > 0 {
-		preambles = append(preambles, list.bytes())
+		s.preambles = append(s.preambles, list.bytes())
 	}
 	at := int64(len(magic))
 	next := func(d *decoder) extent {
@@ -138,37 +152,40 @@ func (x *Index) readDirectory() (preambles [][]byte, sections []section, err err
 		at += e.size
 		return e
 	}
-	for len(d.rest) > 0 && list.err == nil {
-		s := section{period: period{d.number(), d.number()}, blocks: next(d)}
+	for len(d.rest) > 0 {
+		s.period, s.blocks, s.pages = period{d.number(), d.number()}, next(d), s.pages[:0]
 		for list.rest = d.bytes(); len(list.rest) > 0; {
 			s.pages = append(s.pages, page{uint64(list.number()), next(&list)})
 		}
-		sections = append(sections, s)
+		if err := cmp.Or(d.err, list.err); err != nil {
+			return err
+		}
+		if err := visit(&s); err != nil {
+			return err
+		}
 	}
-	return preambles, sections, cmp.Or(d.err, list.err)
+	return cmp.Or(d.err, list.err)
 }
 
-func (x *Index) readBlocks(s *section, preambles int) (blocks []block, err error) {
+// blocks calls visit with each of a section's blocks and its number.
+func (x *Index) blocks(s *section, visit func(int, block)) error {
 	d := x.part(s.blocks)
-	for at, last := d.upTo(math.MaxInt64), int64(0); len(d.rest) > 0; {
-		if len(blocks) == maxBlocks {
-			return nil, ErrDamaged
-		}
+	for i, at, last := 0, d.upTo(math.MaxInt64), int64(0); len(d.rest) > 0; i++ {
 		b := block{offset: at, size: d.upTo(math.MaxInt64 - at)}
 		b.first = last + d.number()
-		b.last, b.preamble = b.first+d.number(), d.upTo(int64(preambles-1))
-		blocks, at, last = append(blocks, b), at+b.size, b.last
+		b.last, b.preamble = b.first+d.number(), d.upTo(int64(len(s.preambles)-1))
+		if d.err != nil || i == maxBlocks {
+			return ErrDamaged
+		}
+		visit(i, b)
+		at, last = at+b.size, b.last
 	}
-	return blocks, d.err
+	return d.err
 }
 
 // Check reads all of the index, and returns ErrDamaged if a checksum fails.
 func (x *Index) Check() error {
-	preambles, sections, err := x.readDirectory()
-	for i := 0; i < len(sections) && err == nil; i++ {
-		if _, err = x.readBlocks(&sections[i], len(preambles)); err == nil {
-			err = x.postings(sections[i].pages, 0, math.MaxUint64, &blockSet{})
-		}
-	}
-	return err
+	return x.sections(func(s *section) error {
+		return cmp.Or(x.blocks(s, func(int, block) {}), x.postings(s.pages, 0, 0, &blockSet{}))
+	})
 }

@@ -50,6 +50,7 @@ type writer struct {
 	drafts  relay[draft]
 	encoder encoder
 	out     io.Writer
+	size    int64
 	err     error
 }
 
@@ -60,7 +61,7 @@ func newWriter(out io.Writer) *writer {
 }
 
 func (w *writer) write(b []byte) {
-	if w.err == nil {
+	if w.size += int64(len(b)); w.err == nil {
 		_, w.err = w.out.Write(b)
 	}
 }

@@ -3,6 +3,7 @@
 package match
 
 import (
+	"encoding/binary"
 	"net/netip"
 	"slices"
 
@@ -98,7 +99,14 @@ func inside(prefixes []netip.Prefix, a packet.Addr) bool {
 	if len(prefixes) == 0 {
 		return true
 	}
-	ip := a.IP()
+	var ip netip.Addr
+	if a.Is4() { // the way by sixteen bytes was a third of a scan's time
+		var b [4]byte
+		binary.BigEndian.PutUint32(b[:], uint32(a.Lo))
+		ip = netip.AddrFrom4(b)
+	} else {
+		ip = a.IP()
+	}
 	for _, p := range prefixes {
 		if p.Contains(ip) {
 			return true

@@ -274,6 +274,9 @@ func FuzzDecode(f *testing.F) {
 				t.Fatalf("%+v", headers)
 			}
 		}
+		if plain := (packet.Tuple{}); plain.Plain(&rec) && (len(headers) != 1 || headers[0].Tuple != plain || headers[0].Traits&(packet.FirstFragment|packet.LaterFragment) != 0) {
+			t.Fatalf("plainly %+v, and decoded as %+v", plain, headers)
+		}
 		var outer packet.Header
 		within, ok := packet.Unwrap(&rec, &outer)
 		if outer.Lane = packet.Lane(outer.Src, outer.Dst); len(headers) == 1 && outer != headers[0] { // Unwrap has no fast path

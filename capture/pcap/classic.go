@@ -83,8 +83,8 @@ func (c *classic) parse(data []byte, records []capture.Record) ([]capture.Record
 		// The upper half of the link field describes checksums. The snap
 		// length is ignored, since writers break their own.
 		c.link, c.head, at = capture.Link(c.u32(data[20:])), slices.Clone(data[:fileHeader]), fileHeader
-		if err := c.link.Check(); err != nil {
-			return records, 0, err
+		if c.link.Check() != nil {
+			return records, 0, &LinkError{c.link}
 		}
 	}
 	for {

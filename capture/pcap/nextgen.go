@@ -150,10 +150,10 @@ func (n *nextGen) describe(body []byte) error {
 	if 1e9%f.perSec == 0 && f.offset == 0 {
 		f.unit, f.largest = 1e9/f.perSec, maxSeconds*f.perSec
 	}
-	if err := f.link.Check(); err == nil {
+	if f.link.Check() == nil {
 		n.decodable = true
 	} else if n.refusal == nil {
-		n.refusal = err
+		n.refusal = &LinkError{f.link}
 	}
 	n.interfaces, n.head = append(n.interfaces, f), n.appendInterface(n.head, f)
 	return nil

@@ -22,6 +22,11 @@ const blockSize = 256 << 10
 // ErrFormat is returned for input that is neither pcap nor pcapng.
 var ErrFormat = errors.New("not a pcap or pcapng capture")
 
+// A LinkError refuses a capture that holds no link type that Weir decodes.
+type LinkError struct{ capture.Link }
+
+func (e *LinkError) Error() string { return e.Check().Error() }
+
 // A DamageError says where a capture stopped making sense. Every whole record
 // before Offset was delivered.
 type DamageError struct {

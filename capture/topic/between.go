@@ -51,6 +51,7 @@ type hunt struct {
 	from, to int64
 	visit    func([]capture.Record)
 	found    bool
+	parsed   int64 // packets
 
 	partition int
 	next      int64 // the offsets before it are read or ruled out
@@ -157,6 +158,7 @@ func (h *hunt) message(record *kgo.Record) error {
 	if h.records, err = parsePcap(m.pcap, h.records[:0]); err != nil {
 		return nil // a Source counts it, and judges none of it
 	}
+	h.parsed += int64(len(h.records))
 	due := h.records[:0]
 	for _, rec := range h.records {
 		if h.from <= rec.Time && rec.Time < h.to {

@@ -22,10 +22,15 @@ on the simulator's mixed, bulk and flood loads. Programs take turns, on a warm c
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&o.Loads, "loads", []string{"mixed", "bulk", "flood"}, "`names` of the simulated loads")
-	flags.Float64Var(&o.Scale, "scale", 1, "size of the simulated loads; at 1 they have 10, 2 and 5 million packets")
-	flags.Uint64Var(&o.Seed, "seed", 1, "of the simulated loads")
+	registerLoads(cmd, &o.Loads, &o.Scale, &o.Seed)
 	flags.StringSliceVar(&o.Peers, "peers", []string{"nfpcapd", "softflowd", "argus"}, "`names` of the peers; there is also nfstream")
 	flags.BoolVar(&o.Variants, "variants", false, "also time all columns, CSV, pcapng and compressed input; needs editcap, gzip, zstd and xz")
 	return cmd
+}
+
+func registerLoads(cmd *cobra.Command, loads *[]string, scale *float64, seed *uint64) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(loads, "loads", []string{"mixed", "bulk", "flood"}, "`names` of the simulated loads")
+	flags.Float64Var(scale, "scale", 1, "size of the simulated loads; at 1 they have 10, 2 and 5 million packets")
+	flags.Uint64Var(seed, "seed", 1, "of the simulated loads")
 }

@@ -42,6 +42,7 @@ func newRoot() *cobra.Command {
 		extractCommand,
 		labelsCommand,
 		platformCommand,
+		packetsCommand,
 		scoreCommand,
 		trainCommand,
 	} {

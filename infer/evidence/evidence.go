@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -136,7 +135,7 @@ func (f *folder) limit(clips int) int64 {
 // saved reports whether the process that gave an incident's start has saved its evidence.
 func (f *folder) saved(c *clip) bool {
 	return c.inherited && slices.ContainsFunc([]string{".pcap", ".pcapng"}, func(ending string) bool {
-		_, err := f.fs.Stat(filepath.Join(f.path, c.id+ending))
+		_, err := f.fs.Stat(store.Join(f.path, c.id+ending))
 		return err == nil
 	})
 }
@@ -161,7 +160,7 @@ func (f *folder) write(c *clip) error {
 	if slices.ContainsFunc(records, func(r capture.Record) bool { return r.Link != records[0].Link }) {
 		name, newWriter = c.id+".pcapng", pcap.NewNextGenWriter
 	}
-	err := store.WriteFile(f.fs, filepath.Join(f.path, name), func(out io.Writer) error {
+	err := store.WriteFile(f.fs, store.Join(f.path, name), func(out io.Writer) error {
 		w := newWriter(out, records[0].Link)
 		for _, rec := range records {
 			if err := w.Write(rec); err != nil {
