@@ -122,7 +122,7 @@ func recorded(cmd *cobra.Command) map[string]string {
 		if list, ok := f.Value.(pflag.SliceValue); ok {
 			value = strings.Join(list.GetSlice(), ",")
 		}
-		if value != "" && value != "false" && !slices.Contains([]string{"output", "overwrite", keyFileFlag, "stage", "state", "checkpoint"}, f.Name) {
+		if value != "" && value != "false" && (f.Changed || f.Name != "snaplen") && !slices.Contains([]string{"output", "overwrite", keyFileFlag, "stage", "state", "checkpoint"}, f.Name) {
 			values[f.Name] = value
 		}
 	})

@@ -23,8 +23,10 @@ func (f *groupFlags) register(cmd *cobra.Command) {
 
 // parse completes the options of a command that reads a topic, and reports whether it does.
 func (f *groupFlags) parse(locations []string, input *inputFlags) (topic bool, err error) {
-	topic = len(locations) == 1 && kafka.IsLocation(locations[0])
-	f.Topic, f.UntilEnd = locations[0], input.Topic.UntilEnd
+	if topic = len(locations) == 1 && kafka.IsLocation(locations[0]); topic {
+		f.Topic = locations[0]
+	}
+	f.UntilEnd = input.Topic.UntilEnd
 	switch {
 	case f.Every < 0 || f.Every > 0 && f.Every < 100*time.Millisecond:
 		err = errors.New("--checkpoint must be 100ms or more")

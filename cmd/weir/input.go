@@ -4,10 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
+	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"weir/capture/live"
+	"weir/internal/config"
 	"weir/internal/heap"
 	"weir/internal/pipeline"
 	"weir/internal/progress"
@@ -18,6 +24,7 @@ import (
 type inputFlags struct {
 	pipeline.Input
 	mirrors []string
+	ring    string
 }
 
 // A moment is a flag for a time.
@@ -48,9 +55,20 @@ func (in *inputFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&in.Sieve.Dedup, "dedup", false, "drop and count the copies that a mirror port makes; retransmissions stay")
 	flags.BoolVar(&in.Files.Salvage, "salvage", false, "keep a corrupt file's packets up to the damage, and go on")
 	flags.BoolVar(&in.Topic.UntilEnd, "until-end", false, "read a topic from its oldest message, and stop at its newest")
+	flags.StringSliceVarP(&in.Live.Interfaces, "interface", "i", nil, "capture the interface of this `name`, until Ctrl-C or SIGTERM")
+	flags.StringVar((*string)(&in.Live.Backend), "backend", "", "`way` to capture an interface: afpacket (the default), pcap or xdp")
+	flags.IntVar(&in.Live.Snaplen, "snaplen", 0, "`bytes` to keep of each frame from an interface; 0 is all (default 128, the headers)")
+	flags.StringVar(&in.ring, "ring", "", "`size` of the kernel's buffer for each interface (default 64MiB, or 256MiB for whole packets)")
+	flags.BoolVar(&in.Live.NoPromiscuous, "no-promiscuous", false, "leave interfaces to filter by their own addresses")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return errors.New("name an input: files, directories, -, hdfs://HOST:PORT/PATH or kafka://HOST:PORT/TOPIC")
+		switch {
+		case len(args) > 0 && len(in.Live.Interfaces) > 0:
+			return fmt.Errorf("-i cannot go with other inputs, such as %s; repeat it for each interface", args[0])
+		case len(args) > 0 && in.Live.Backend != "":
+			return errors.New("--backend goes with -i")
+		// The configuration may name an interface. If it is faulty, the next stage says so.
+		case len(args) == 0 && config.Apply(cmd) == nil && len(in.Live.Interfaces) == 0:
+			return errors.New("name an input: files, directories, -, hdfs://HOST:PORT/PATH, kafka://HOST:PORT/TOPIC or -i IFACE")
 		}
 		return nil
 	}
@@ -71,9 +89,32 @@ func (in *inputFlags) parse() (pipeline.Input, error) {
 	return input, nil
 }
 
+func (in *inputFlags) completeLive(cmd *cobra.Command, o *live.Options) error {
+	if cmd.Flags().Changed("snaplen") && o.Snaplen == 0 {
+		o.Snaplen = live.Whole
+	}
+	if size, err := humanize.ParseBytes(in.ring); in.ring != "" && (err != nil || size == 0) {
+		return fmt.Errorf("--ring: %q is no size such as 256MiB", in.ring)
+	} else if in.ring != "" {
+		o.Ring = int64(size)
+	}
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		for _, location := range cluster.FindAllStringSubmatch(f.Value.String(), -1) {
+			o.Servers = append(o.Servers, strings.Split(location[1], ",")...)
+		}
+	})
+	return nil
+}
+
+// cluster finds the servers in a flag that says where something goes.
+var cluster = regexp.MustCompile(`(?i)(?:kafka|hdfs)://([^/]*)`)
+
 // read opens the inputs and calls use, with a progress bar that says what is being done.
 func (in *inputFlags) read(cmd *cobra.Command, locations []string, what string, use func(*pipeline.Source) error) error {
 	input, err := in.parse()
+	if err == nil && len(locations) == 0 {
+		err = in.completeLive(cmd, &input.Live)
+	}
 	if err != nil {
 		return err
 	}

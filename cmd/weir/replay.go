@@ -32,37 +32,45 @@ buffers what it can, and counts what it has to drop.`,
   tcpdump -U -w - | weir replay - --snaplen 96 --to kafka://127.0.0.1:9092/packets
   weir replay kafka://127.0.0.1:9092/packets --until-end --to copy.pcap`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			switch options.Stdout = cmd.OutOrStdout(); {
-			case options.To == "":
-				return errors.New("say where the packets go with --to kafka://HOST:PORT/TOPIC, --to FILE or --to -")
-			case options.To == "-" && (g.json || progress.IsTerminal(options.Stdout)):
-				return errors.New("--to - needs stdout for the capture alone: pipe it, and leave out --json")
-			}
-			options.Live = pipeline.Piped(args)
-			var done pipeline.Replayed
-			err := input.read(cmd, args, "replaying", func(source *pipeline.Source) (err error) {
-				done, err = pipeline.Replay(cmd.Context(), source, options)
-				return err
-			})
-			if err != nil && done.Dropped == 0 {
-				return err
-			}
-			if err = cmp.Or(err, g.summarize(cmd, done, describeReplay(done))); err != nil || done.Dropped == 0 {
-				return err
-			}
-			return fmt.Errorf("%s packets were dropped while the broker was away; a larger --buffer lasts longer", humanize.Comma(done.Dropped))
+			return replay(cmd, g, args, &input, options)
 		},
 	}
 	input.register(cmd)
+	registerReplay(cmd, &options)
+	cmd.Flags().Float64Var(&options.Speed, "speed", 0, "pace the packets: 1 is real time, 10 is ten times as fast (default: as fast as can be)")
+	cmd.Flag("snaplen").Usage = "`bytes` to keep of each frame (default: all, or 128 from an interface, where 0 is all)"
+	return cmd
+}
+
+func registerReplay(cmd *cobra.Command, options *pipeline.ReplayOptions) {
 	flags := cmd.Flags()
 	flags.StringVar(&options.To, "to", "", "`location` that gets the packets: kafka://HOST:PORT/TOPIC, a pcap file, here or at hdfs://, or - for stdout")
 	flags.BoolVar(&options.Overwrite, "overwrite", false, "replace what is at the output")
-	flags.IntVar(&options.Snaplen, "snaplen", 0, "`bytes` to keep of each frame (default: all)")
-	flags.Float64Var(&options.Speed, "speed", 0, "pace the packets: 1 is real time, 10 is ten times as fast (default: as fast as can be)")
 	flags.StringVar(&options.Probe, "probe", "", "`name` by which a topic's readers know this writer (default: the host's)")
 	options.Buffer = topic.DefaultBuffer
-	flags.Var((*memorySize)(&options.Buffer), "buffer", "packets from a pipe to keep while the broker is away")
-	return cmd
+	flags.Var((*memorySize)(&options.Buffer), "buffer", "packets from a pipe or an interface to keep while the broker is away")
+}
+
+func replay(cmd *cobra.Command, g *globals, args []string, input *inputFlags, options pipeline.ReplayOptions) error {
+	switch options.Stdout = cmd.OutOrStdout(); {
+	case options.To == "":
+		return errors.New("say where the packets go with --to kafka://HOST:PORT/TOPIC, --to FILE or --to -")
+	case options.To == "-" && (g.json || progress.IsTerminal(options.Stdout)):
+		return errors.New("--to - needs stdout for the capture alone: pipe it, and leave out --json")
+	}
+	options.Live, options.Snaplen = len(args) == 0 || pipeline.Piped(args), input.Live.Snaplen
+	var done pipeline.Replayed
+	err := input.read(cmd, args, "replaying", func(source *pipeline.Source) (err error) {
+		done, err = pipeline.Replay(cmd.Context(), source, options)
+		return err
+	})
+	if err != nil && done.Dropped == 0 {
+		return err
+	}
+	if err = cmp.Or(err, g.summarize(cmd, done, describeReplay(done))); err != nil || done.Dropped == 0 {
+		return err
+	}
+	return fmt.Errorf("%s packets were dropped while the broker was away; a larger --buffer lasts longer", humanize.Comma(done.Dropped))
 }
 
 func describeReplay(r pipeline.Replayed) string {

@@ -62,6 +62,7 @@ func newRoot() *cobra.Command {
 		archiveCommand,
 		brokerCommand,
 		calibrateCommand,
+		captureCommand,
 		datasetCommand,
 		demoCommand,
 		detectCommand,

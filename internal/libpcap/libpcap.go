@@ -27,6 +27,8 @@ type program struct {
 }
 
 type library struct {
+	handle uintptr
+
 	sync.Mutex // the compiler has global state before libpcap 1.8
 	fmemopen   func(data *byte, size uintptr, mode string) uintptr
 	open       func(file uintptr, message *[errorBuffer]byte) uintptr
@@ -42,17 +44,21 @@ var load = sync.OnceValues(func() (*library, error) {
 		if err != nil {
 			continue
 		}
-		lib := &library{}
-		for symbol, function := range map[string]any{
+		lib := &library{handle: handle}
+		lib.bind(map[string]any{
 			"fmemopen": &lib.fmemopen, "pcap_fopen_offline": &lib.open, "pcap_compile": &lib.compile,
 			"pcap_geterr": &lib.lastError, "pcap_freecode": &lib.free, "pcap_close": &lib.close,
-		} {
-			purego.RegisterLibFunc(function, handle, symbol)
-		}
+		})
 		return lib, nil
 	}
 	return nil, errors.New("libpcap is not installed (on Debian: apt install libpcap0.8)")
 })
+
+func (l *library) bind(functions map[string]any) {
+	for symbol, function := range functions {
+		purego.RegisterLibFunc(function, l.handle, symbol)
+	}
+}
 
 // Compile compiles a tcpdump expression as tcpdump does for a file that starts with header.
 func Compile(expression string, header []byte) ([]bpf.RawInstruction, error) {

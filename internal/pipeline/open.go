@@ -10,6 +10,7 @@ import (
 	"weir/capture"
 	"weir/capture/archive"
 	"weir/capture/files"
+	"weir/capture/live"
 	"weir/capture/sieve"
 	"weir/capture/topic"
 	"weir/internal/kafka"
@@ -19,6 +20,7 @@ import (
 type Input struct {
 	Files files.Options
 	Topic topic.Options
+	Live  live.Options // for a stream without locations
 	Sieve sieve.Options
 }
 
@@ -27,9 +29,10 @@ type Source struct {
 	capture.Source
 	// Progress is safe to call from any goroutine. Its total is 0 if unknown.
 	Progress func() (done, total int64)
+	Live     *live.Source // nil unless it reads interfaces
 }
 
-// Open returns the packets at some locations as one stream.
+// Open returns the packets at some locations, or else on interfaces, as one stream.
 func Open(ctx context.Context, locations []string, in Input) (*Source, error) {
 	source, err := open(ctx, locations, in)
 	if err != nil {
@@ -39,10 +42,18 @@ func Open(ctx context.Context, locations []string, in Input) (*Source, error) {
 	if err != nil {
 		return nil, errors.Join(err, source.Close())
 	}
-	return &Source{sieved, source.Progress}, nil
+	source.Source = sieved
+	return source, nil
 }
 
 func open(ctx context.Context, locations []string, in Input) (*Source, error) {
+	if len(locations) == 0 && len(in.Live.Interfaces) > 0 {
+		source, err := live.Open(in.Live)
+		if err != nil {
+			return nil, err
+		}
+		return &Source{source, source.Progress, source}, nil
+	}
 	for _, location := range locations {
 		if scheme, _, ok := strings.Cut(location, "://"); ok && !kafka.IsLocation(location) && !strings.EqualFold(scheme, "hdfs") {
 			return nil, fmt.Errorf("%s:// is not a kind of input; give files, directories, -, hdfs://HOST:PORT/PATH or kafka://HOST:PORT/TOPIC", scheme)
@@ -58,7 +69,7 @@ func open(ctx context.Context, locations []string, in Input) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{source, source.Progress}, nil
+	return &Source{Source: source, Progress: source.Progress}, nil
 }
 
 // openStored reads files, unless the one location is an archive.
@@ -66,7 +77,7 @@ func openStored(locations []string, in Input) (*Source, error) {
 	if len(locations) == 1 {
 		if a, segments, err := listArchive(locations[0], in); err == nil {
 			source := a.Read(segments, archive.ReadOptions{Salvage: in.Files.Salvage})
-			return &Source{source, source.Progress}, nil
+			return &Source{Source: source, Progress: source.Progress}, nil
 		} else if !errors.Is(err, archive.ErrNone) {
 			return nil, err
 		}
@@ -75,7 +86,7 @@ func openStored(locations []string, in Input) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{source, source.Progress}, nil
+	return &Source{Source: source, Progress: source.Progress}, nil
 }
 
 func listArchive(location string, in Input) (*archive.Archive, []archive.Segment, error) {

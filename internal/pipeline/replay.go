@@ -94,7 +94,9 @@ func (r *replay) toTopic(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = r.copyUntil(ctx, p.Failed(), p.Write)
+		write, finish := probeWriter(p, r.source)
+		err = r.copyUntil(ctx, p.Failed(), write)
+		finish()
 		err = cmp.Or(err, p.Finish(ctx, err == nil))
 		r.account.Dropped = p.Drops()
 		return err
