@@ -41,7 +41,7 @@ func TestReviewedAlertsTrainAModel(t *testing.T) {
 	// This operator's ICMP is a test of their own, and nobody has looked at the slow attack.
 	confirmed, rejected := []*alert.Alert{ends["syn_flood"], ends["udp_flood"], ends["ntp_amplification"]}, ends["icmp_flood"]
 	w.weir("alerts", "label", "alerts.jsonl", "--confirm", confirmed[0].ID+","+confirmed[1].EventID, "--confirm", confirmed[2].ID, "--reject", rejected.ID, "-o", "reviewed.csv")
-	w.extract("d", "--labels", "reviewed.csv")
+	w.weir("extract", "t.pcap", "-o", "d", "--labels", "reviewed.csv")
 
 	d, err := datasets.Open(w.path("d"))
 	w.must(err)

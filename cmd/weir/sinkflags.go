@@ -32,7 +32,6 @@ type sinkFlags struct {
 
 func (s *sinkFlags) register(cmd *cobra.Command) {
 	s.registerDelivery(cmd)
-	s.limit = 1 << 30
 	flags := cmd.Flags()
 	flags.StringVar(&s.queue, "queue", "", "local `folder` in which undelivered alerts wait for the next run (default: with --group, the user's state folder)")
 	flags.Var(&s.limit, "queue-size", "limit of each sink's queue while following a topic, a pipe or an interface")
@@ -41,6 +40,7 @@ func (s *sinkFlags) register(cmd *cobra.Command) {
 // registerDelivery leaves out the queues, for a command whose input keeps the alerts.
 func (s *sinkFlags) registerDelivery(cmd *cobra.Command) {
 	s.registerLocations(cmd)
+	s.limit = 1 << 30
 	flags := cmd.Flags()
 	flags.DurationVar(&s.Patience, "sink-wait", 15*time.Second, "how long a run that has ended waits for a sink that keeps failing")
 	flags.DurationVar(&s.Heartbeat, "heartbeat", 0, "send the sinks a heartbeat this often, such as 1m")

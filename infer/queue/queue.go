@@ -60,7 +60,7 @@ func Open(dir string, limit int64) (*Queue, error) {
 
 // Holding lists the numbered folders of dir that hold lines.
 func Holding(dir string) (folders []string) {
-	segments, _ := fs.Glob(os.DirFS(dir), "*/*"+extension) // the pattern is valid
+	segments, _ := fs.Glob(os.DirFS(dir), "[0-9]*/[0-9]*"+extension) // the pattern is valid
 	for _, name := range segments {
 		folders = append(folders, filepath.Join(dir, filepath.Dir(name)))
 	}
@@ -129,7 +129,7 @@ func (q *Queue) Next(bytes int64) (items []Item, err error) {
 			if items, err = s.next(items, bytes); err != nil {
 				return items, err
 			}
-			bytes -= s.segment.read - from
+			bytes -= s.read - from
 		}
 	}
 	return items, nil

@@ -33,7 +33,8 @@ func (s *segment) load(path string) (lines int64, err error) {
 	}
 	s.read, s.size = s.acked, s.acked
 	block := make([]byte, 64<<10)
-	for at, n := s.acked, 0; err == nil; at += int64(n) {
+	var n int
+	for at := s.acked; err == nil; at += int64(n) {
 		n, err = s.file.ReadAt(block, at)
 		if last := bytes.LastIndexByte(block[:n], '\n'); last >= 0 {
 			lines += int64(bytes.Count(block[:n], []byte{'\n'}))

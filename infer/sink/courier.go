@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"weir/infer/alert"
 	"weir/infer/queue"
 )
@@ -37,7 +39,11 @@ type courier struct {
 
 func (c *courier) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		err := c.fill()
+		var err error
+		backlog := c.bytes > windowBytes/2
+		if !backlog {
+			err = c.fill()
+		}
 		pending := slices.DeleteFunc(slices.Clone(c.window), func(m *message) bool { return m.fate != waiting })
 		switch {
 		case !c.reached:
@@ -45,7 +51,11 @@ func (c *courier) run(ctx context.Context) {
 				c.update(func() { c.reached = true })
 			}
 		case len(pending) > 0:
-			err = c.send(ctx, pending)
+			var ahead errgroup.Group
+			if backlog { // the next ones are prepared while the server answers
+				ahead.Go(c.fill)
+			}
+			err = cmp.Or(c.send(ctx, pending), ahead.Wait(), err)
 		case len(c.window) == 0 && err == nil:
 			select {
 			case <-c.wake:

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	indexName = regexp.MustCompile(`^[^-_+A-Z\\/*?"<>|,#:\s][^A-Z\\/*?"<>|,#:\s]{0,254}$`)
+	indexName = regexp.MustCompile(`^[^-_+A-Z\\/*?"<>|,#:\s][^A-Z\\/*?"<>|,#:\s]*$`)
 	// These errors of an item are about its index, and would meet every other item too.
 	indexFaults = []string{"index_closed_exception", "invalid_index_name_exception", "validation_exception", "cluster_block_exception"}
 )
@@ -47,13 +47,13 @@ func openElastic(u *url.URL, s *settings) (route, error) {
 	}
 	r.transport = &elastic{newEndpoint(u, s, c), service(u, host, target+"/_bulk"), r.format.IsJSON()}
 	if _, index := path.Split(target); !indexName.MatchString(index) {
-		return r, errors.New(`the URL must end in an index or a data stream, such as /weir-alerts: in lower case, and without spaces or \*?"<>|,#:`)
+		return r, errors.New(`the URL must end in an index or a data stream, such as /weir-alerts: in lower case, and without \*?"<>|,#: or spaces`)
 	}
 	return r, nil
 }
 
 func (e *elastic) send(ctx context.Context, batch []*message) error {
-	return isolate(leading(batch, len(batch)), func(batch []*message) error {
+	return isolate(leading(batch, envelope), func(batch []*message) error {
 		r, err := e.post(ctx, e.url, e.actions(batch), "Content-Type", "application/x-ndjson")
 		if err != nil {
 			return err

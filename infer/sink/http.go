@@ -26,9 +26,10 @@ const (
 // credentials say how a service takes its secret.
 type credentials struct {
 	secret
-	header string // by default Authorization
-	scheme string // such as Bearer
-	user   string // if set, the secret is a password
+	header   string // by default Authorization
+	scheme   string // such as Bearer
+	user     string // if set, the secret is a password
+	required bool
 }
 
 // An endpoint is an HTTP server and the way to be let in. It is safe for concurrent use.
@@ -42,9 +43,15 @@ func newEndpoint(u *url.URL, s *settings, c credentials) *endpoint {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = s.tls(strings.HasSuffix(u.Scheme, "https"))
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = maxParallel, maxParallel
-	c.file = s.text("token_file")
-	_, err := c.read()
-	s.err = cmp.Or(s.err, err)
+	if c.option = "token-file"; c.user != "" {
+		c.option = "password-file"
+	}
+	c.file = s.text(c.option)
+	if text, err := c.read(); err != nil {
+		s.failf("%w", err)
+	} else if text == "" && (c.required || c.user != "") {
+		s.failf("put the secret in %s, or in a file that the option %s names", c.variable, c.option)
+	}
 	return &endpoint{credentials: c, client: &http.Client{
 		Transport: transport, Timeout: s.timeout(),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // a token goes only where it was meant to

@@ -85,8 +85,8 @@ func TestWhatAWebhookIsSent(t *testing.T) {
 		"/a%2Fb?sig=x%2B+&key=k":                   `/a%2Fb?sig=x%2B+&key=k|application/json|Bearer env|0|[{"v`,
 		"/?z=1&batch=1&format=ecs&a=2":             `/?z=1&a=2|application/json|Bearer env|0|{"@t`,
 		"/?format=theirs#format=cef":               `/?format=theirs|text/plain; charset=utf-8|Bearer env|0|CEF:`,
-		"/?token_header=X-Key&token_file=" + token: `/|application/json|s3|0|[{"v`,
-		"/?user=weir&token_file=" + token:          `/|application/json|Basic d2VpcjpzMw==|0|[{"v`,
+		"/?token-header=X-Key&token-file=" + token: `/|application/json|s3|0|[{"v`,
+		"/?user=weir&password-file=" + token:       `/|application/json|Basic d2VpcjpzMw==|0|[{"v`,
 	} {
 		if _, err := run(t, patient, 1, base+tail); err != nil || got != want {
 			t.Errorf("%s sends %s, want %s: %v", tail, got, want, err)
@@ -226,7 +226,7 @@ func TestSplunksReplies(t *testing.T) {
 		"acknowledging": {&collector{acknowledging: true}, "/services/collector/event", "", idsUpTo(9)},
 		"partial":       {&collector{bad: "4"}, "", "1 alert was rejected", slices.Delete(idsUpTo(9), 4, 5)},
 		"wrong index":   {&collector{}, "?index=main", "Incorrect index", nil},
-		"wrong token":   {&collector{}, "?token_file=" + wrong, "Invalid token", nil},
+		"wrong token":   {&collector{}, "?token-file=" + wrong, "Invalid token", nil},
 		"a login page":  {&collector{script: slices.Repeat([]string{"200 <html>"}, 100)}, "", "not that of an HTTP Event Collector", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -246,7 +246,7 @@ func TestSplunksReplies(t *testing.T) {
 func TestAReplacedTokenFileIsUsed(t *testing.T) {
 	t.Parallel()
 	c, token := &collector{}, testpacket.File(t, "token", []byte("expired"))
-	set := open(t, patient, c.serve(t)+"?token_file="+token)
+	set := open(t, patient, c.serve(t)+"?token-file="+token)
 	send(t, set, numbered(3))
 	eventually(t, "it fails", func() bool { return set.Stats()[0].Failures > 0 })
 	must(t, os.WriteFile(token, []byte("Splunk good"), 0o600))

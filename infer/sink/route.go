@@ -84,7 +84,7 @@ func openURL(scheme, location string) (r route, s *settings, err error) {
 		return r, nil, fmt.Errorf("a sink's URL has the form %s://HOST:PORT, with an IPv6 address in brackets", scheme)
 	}
 	if u.User != nil {
-		return r, nil, fmt.Errorf("a %s:// sink takes no user or password in its URL, where other programs could see them; use the options user and token_file", scheme)
+		return r, nil, fmt.Errorf("a %s:// sink takes no user or password in its URL, where other programs could see them; use the options user and password-file", scheme)
 	}
 	s = parseSettings(u.RawQuery)
 	r, err = open(u, s)

@@ -15,7 +15,10 @@ import (
 const maxSecret = 16 << 10
 
 // A secret is in a file, which is read for each request so that it can be replaced, or else in a variable.
-type secret struct{ file, variable string }
+type secret struct {
+	file, option string // the option names the file
+	variable     string
+}
 
 // read's errors name no file, in case the secret itself was given in its place.
 func (s secret) read() (string, error) {
@@ -43,7 +46,7 @@ func (s secret) read() (string, error) {
 
 func (s secret) String() string {
 	if s.file != "" {
-		return "token_file"
+		return s.option
 	}
 	return s.variable
 }

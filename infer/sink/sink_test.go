@@ -105,7 +105,7 @@ func TestMistakesShowBeforeAnyAlert(t *testing.T) {
 		"syslog+tls://127.0.0.1?insecure=true": `"insecure" is unknown`,
 		"syslog+tcp://127.0.0.1?format=cef&format=leef":     "twice",
 		"splunk+http://127.0.0.1":                           "WEIR_SPLUNK_TOKEN",
-		"splunk+http://127.0.0.1?token_file=hunter2":        "no such file",
+		"splunk+http://127.0.0.1?token-file=hunter2":        "no such file",
 		"elastic+http://127.0.0.1":                          "must end in an index",
 		"elastic+http://127.0.0.1/Alerts":                   "lower case",
 		"elastic+http://127.0.0.1/alerts?api_key=hunter2":   `"api_key" is unknown`,

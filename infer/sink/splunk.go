@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -48,20 +47,17 @@ func openSplunk(u *url.URL, s *settings) (route, error) {
 	host := hostPort(u, "8088")
 	r := route{name: u.Scheme + "://" + host, format: s.format(format.JSON)}
 	t := &splunk{
-		endpoint: newEndpoint(u, s, credentials{secret: secret{variable: "WEIR_SPLUNK_TOKEN"}, scheme: "Splunk"}),
+		endpoint: newEndpoint(u, s, credentials{secret: secret{variable: "WEIR_SPLUNK_TOKEN"}, scheme: "Splunk", required: true}),
 		url:      service(u, host, collectorPath.ReplaceAllString(u.Path, "")+"/services/collector"),
 		channel:  uuid.NewString(), json: r.format.IsJSON(),
 		index: s.text("index"), sourcetype: cmp.Or(s.text("sourcetype"), "weir:"+r.format.Name),
 	}
 	r.transport, r.place = t, t.url+" "+t.index
-	if token, err := t.read(); err == nil && token == "" {
-		return r, errors.New("put the collector's token in WEIR_SPLUNK_TOKEN, or in a file that the option token_file names")
-	}
 	return r, nil
 }
 
 func (s *splunk) send(ctx context.Context, batch []*message) error {
-	return isolate(leading(batch, len(batch)), func(batch []*message) error { return s.request(ctx, batch) })
+	return isolate(leading(batch, envelope), func(batch []*message) error { return s.request(ctx, batch) })
 }
 
 // request allows for the collector stopping at a bad event. It has then taken

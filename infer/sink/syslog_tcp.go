@@ -78,7 +78,7 @@ func (s *syslogStream) send(ctx context.Context, batch []*message) error {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	batch = leading(batch, len(batch))
+	batch = leading(batch, envelope)
 	var frames []byte
 	for _, m := range batch {
 		if text := s.wrap(m); s.counted {

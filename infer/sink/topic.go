@@ -35,7 +35,7 @@ func (t *topic) connect(ctx context.Context) (err error) {
 }
 
 func (t *topic) send(ctx context.Context, batch []*message) error {
-	return isolate(leading(batch, len(batch)), func(batch []*message) error {
+	return isolate(leading(batch, envelope), func(batch []*message) error {
 		if err := t.connect(ctx); err != nil {
 			return err
 		}

@@ -52,15 +52,17 @@ func deliver(batch []*message) {
 	}
 }
 
-// maxRequest leaves room for envelopes under 1 MB, which nginx, Kafka and older Splunks allow by default.
-const maxRequest = 900 << 10
+// maxRequest is what nginx, Kafka and older Splunks allow by default.
+const maxRequest = 1_000_000
+
+// envelope is room enough for what a protocol adds to a message.
+const envelope = 512
 
 // leading returns the first messages that fit one request, and at least one.
-func leading(batch []*message, most int) []*message {
-	const envelope = 256
+func leading(batch []*message, overhead int) []*message {
 	size := 0
 	for i, m := range batch {
-		if size += len(m.text) + len(m.Sensor) + envelope; i > 0 && (size > maxRequest || i == most) {
+		if size += len(m.text) + overhead; i > 0 && size > maxRequest {
 			return batch[:i]
 		}
 	}

@@ -33,9 +33,12 @@ func openWebhook(u *url.URL, s *settings) (route, error) {
 		*s = *parseSettings(u.EscapedFragment())
 	}
 	r.format = s.format(format.JSON)
-	c := credentials{secret: secret{variable: "WEIR_WEBHOOK_TOKEN"}, scheme: "Bearer", user: s.text("user"), header: s.text("token_header")}
+	c := credentials{secret: secret{variable: "WEIR_WEBHOOK_TOKEN"}, scheme: "Bearer", user: s.text("user"), header: s.text("token-header")}
 	if c.header != "" {
-		c.scheme = ""
+		c.scheme, c.required = "", true
+	}
+	if c.user != "" {
+		c.variable = "WEIR_WEBHOOK_PASSWORD"
 	}
 	w := &webhook{json: r.format.IsJSON(), batch: s.count("batch", 1000, 10_000), parallel: s.count("parallel", 8, maxParallel)}
 	if !apart && !strings.Contains("&"+u.RawQuery, "&cert=") {
@@ -57,7 +60,7 @@ func openWebhook(u *url.URL, s *settings) (route, error) {
 // send spreads a backlog over several requests at once. An incident's alerts
 // share a lane, and so keep their order.
 func (w *webhook) send(ctx context.Context, batch []*message) error {
-	if len(leading(batch, w.batch)) == len(batch) {
+	if len(w.leading(batch)) == len(batch) {
 		return w.request(ctx, batch)
 	}
 	lanes, errs := make([][]*message, w.parallel), make([]error, w.parallel)
@@ -68,7 +71,7 @@ func (w *webhook) send(ctx context.Context, batch []*message) error {
 	var all sync.WaitGroup
 	for i, lane := range lanes {
 		if len(lane) > 0 {
-			all.Go(func() { errs[i] = w.request(ctx, leading(lane, w.batch)) })
+			all.Go(func() { errs[i] = w.request(ctx, w.leading(lane)) })
 		}
 	}
 	all.Wait()
@@ -80,6 +83,10 @@ func (w *webhook) send(ctx context.Context, batch []*message) error {
 		worst = cmp.Or(worst, err)
 	}
 	return worst
+}
+
+func (w *webhook) leading(batch []*message) []*message {
+	return leading(batch[:min(len(batch), w.batch)], len("[]"))
 }
 
 func (w *webhook) request(ctx context.Context, batch []*message) error {
