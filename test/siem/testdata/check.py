@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import cefp
-import jsonschema  # type: ignore[import-untyped]
+import jsonschema
 import ocsf_json_schema
 
 Document = dict[str, Any]
