@@ -19,8 +19,9 @@ import (
 
 const (
 	defaultPartitions = 4
-	// linger is how long a packet or mark waits for its message to fill.
-	linger = 5 * time.Millisecond
+	// linger is how long a packet waits for its message to fill, and markLinger how long a mark does.
+	// Nothing is judged before a mark, and the broker pays for each message.
+	linger, markLinger = 25 * time.Millisecond, time.Millisecond
 	// heartbeat is how often a quiet writer shows that it is alive.
 	heartbeat = time.Second
 	// recordHeader is what a pcap spends on each record.
@@ -48,6 +49,7 @@ type Writer struct {
 	headers []packet.Header
 	timer   *time.Timer
 	waiting bool // the timer is set to linger, not to the heartbeat
+	marked  bool // and a mark waits
 	closed  bool
 }
 
@@ -109,10 +111,12 @@ func (w *Writer) Write(chunk capture.Chunk) error {
 		return errors.New("the topic's writer is closed")
 	}
 	err := capture.Runs(chunk.Records, chunk.Marks, w.add, w.mark)
-	if !w.waiting {
-		w.waiting = true
+	if len(chunk.Marks) > 0 && !w.marked {
+		w.timer.Reset(markLinger)
+	} else if !w.waiting {
 		w.timer.Reset(linger)
 	}
+	w.waiting, w.marked = true, w.marked || len(chunk.Marks) > 0
 	return cmp.Or(err, w.producer.Err())
 }
 
@@ -223,7 +227,7 @@ func (w *Writer) flush() {
 			w.send(d)
 		}
 	}
-	w.waiting = false
+	w.waiting, w.marked = false, false
 	w.timer.Reset(heartbeat)
 }
 

@@ -28,5 +28,8 @@ test/services/run. The experiments are ` + strings.Join(bench.Experiments, ", ")
 	}
 	cmd.Flags().DurationVar(&o.Length, "length", 10*time.Second, "`time` that each run lasts")
 	cmd.Flags().DurationVar(&o.Soak, "soak", 300*time.Second, "`time` that the soak lasts")
+	cmd.Flags().StringSliceVar(&o.Packets, "packets", []string{"headers", "full"}, "`kinds` of packet to feed; the soak has the last")
+	cmd.Flags().DurationVar(&o.WarmUp, "warm-up", 20*time.Second, "`time` of traffic of each kind before anything is measured")
+	cmd.Flags().BoolVar(&o.NoTLS, "no-tls", false, "reach Kafka over plain TCP")
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"weir/internal/heap"
 	"weir/internal/kafka"
 	"weir/internal/pipeline"
 	"weir/internal/service"
@@ -25,6 +26,7 @@ func (f *groupFlags) register(cmd *cobra.Command) {
 func (f *groupFlags) parse(locations []string, input *inputFlags) (topic bool, err error) {
 	if topic = len(locations) == 1 && kafka.IsLocation(locations[0]); topic {
 		f.Topic = locations[0]
+		heap.ExpectGarbage()
 	}
 	f.UntilEnd = input.Topic.UntilEnd
 	switch {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -26,13 +27,17 @@ type feed struct {
 	wire    float64 // bytes of a mean packet
 }
 
-// newFeed takes its rate from bits a second, or from packets if that is 0.
-func newFeed(ctx context.Context, name, load string, packets int64, bits, rate float64) (*feed, error) {
-	sim, err := simulate.New(simulate.Options{Seed: 1, Scenario: load, Packets: packets})
+// newFeed makes "headers", a million a second, or "full" packets at 1 Gbit/s.
+func newFeed(ctx context.Context, name string) (*feed, error) {
+	load, ok := map[string]simulate.Options{"headers": {Scenario: "mixed", Packets: 2e6}, "full": {Scenario: "bulk", Packets: 2e5}}[name]
+	if load.Seed = 1; !ok {
+		return nil, fmt.Errorf("--packets: %q is neither headers nor full", name)
+	}
+	sim, err := simulate.New(load)
 	if err != nil {
 		return nil, err
 	}
-	f := &feed{name: name, rate: rate}
+	f := &feed{name: name, rate: 1e6}
 	var block capture.Block
 	var headers []packet.Header
 	for err = sim.Read(ctx, &block); err == nil; err = sim.Read(ctx, &block) {
@@ -45,8 +50,8 @@ func newFeed(ctx context.Context, name, load string, packets int64, bits, rate f
 			}
 		}
 	}
-	if f.wire /= float64(len(f.records)); bits > 0 {
-		f.rate = bits / 8 / f.wire
+	if f.wire /= float64(len(f.records)); name == "full" {
+		f.rate = 1e9 / 8 / f.wire
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil

@@ -22,8 +22,10 @@ var Experiments = []string{"messages", "partitions", "hdfs", "parsers", "analysi
 
 // PlatformOptions choose what Platform runs.
 type PlatformOptions struct {
-	Only         []string // nil for all
-	Length, Soak time.Duration
+	Only                 []string // nil for all
+	Packets              []string // headers, full or both
+	NoTLS                bool
+	WarmUp, Length, Soak time.Duration
 }
 
 // The delays within which a rate counts as carried.
@@ -44,7 +46,7 @@ type platform struct {
 
 // Platform measures probes and services on real Kafka, over TLS, and real HDFS.
 func (s *Setup) Platform(ctx context.Context, w io.Writer, o PlatformOptions) (err error) {
-	p := &platform{Setup: s, PlatformOptions: o, out: tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	p := &platform{Setup: s, PlatformOptions: o, rig: rig{clear: o.NoTLS}, out: tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
 	for _, name := range o.Only {
 		if !slices.Contains(Experiments, name) {
 			return fmt.Errorf("%q is none of the experiments: %s", name, strings.Join(Experiments, ", "))
@@ -59,28 +61,40 @@ func (s *Setup) Platform(ctx context.Context, w io.Writer, o PlatformOptions) (e
 	if p.kafka, err = p.services.Kafka(); err != nil {
 		return err
 	}
-	headers, err := newFeed(ctx, "headers", "mixed", 2e6, 0, 1e6)
-	if err != nil {
-		return err
+	feeds := make([]*feed, len(o.Packets))
+	for i, name := range o.Packets {
+		if feeds[i], err = newFeed(ctx, name); err != nil {
+			return err
+		}
+		fmt.Fprintf(w, "%s: %.0f packets a second, of a link at %.1f Gbit/s.\n", name, feeds[i].rate, feeds[i].rate*feeds[i].wire*8/1e9)
 	}
-	full, err := newFeed(ctx, "full", "bulk", 2e5, 1e9, 0)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(w, "Headers come at %.0f packets a second, and full packets at %.0f (1 Gbit/s).\n", headers.rate, full.rate)
-	fmt.Fprintf(w, "Delays are in ms, as mean ± deviation of %d runs of %v; the worst is of all runs.\n", s.Runs, o.Length)
+	fmt.Fprintf(w, "Delays are in ms. Those with ± are the mean and deviation of %d runs of %v, and their worst is of all runs.\n", s.Runs, o.Length)
 	return s.Scratch(func(dir string) error {
 		p.dir = dir
+		if err := p.warmUp(ctx, feeds); err != nil {
+			return err
+		}
 		for _, name := range Experiments {
 			if o.Only == nil || slices.Contains(o.Only, name) {
 				fmt.Fprintf(w, "\n%s\n", name)
-				if err := p.experiment(ctx, name, headers, full); err != nil {
+				if err := p.experiment(ctx, name, feeds...); err != nil {
 					return err
 				}
 			}
 		}
 		return nil
 	})
+}
+
+// warmUp gives the servers' compilers time.
+func (p *platform) warmUp(ctx context.Context, feeds []*feed) error {
+	hdfs, err := p.services.HDFS()
+	for _, f := range feeds {
+		if err == nil && p.WarmUp > 0 {
+			_, err = p.run(ctx, trial{feed: f, length: p.WarmUp, speed: 0.5, message: "512KiB", partitions: 4, hdfs: hdfs, detect: true, long: true})
+		}
+	}
+	return err
 }
 
 func (p *platform) experiment(ctx context.Context, name string, feeds ...*feed) (err error) {

@@ -75,11 +75,15 @@ type rig struct {
 	weir, dir string
 	services  testservice.Services
 	kafka     testservice.Kafka
+	clear     bool // Kafka is reached without TLS
 }
 
 func (r *rig) run(ctx context.Context, t trial) (o outcome, err error) {
 	name := "bench-" + rand.Text()[:8]
 	location := r.kafka.TLSLocation(name, "message-size="+t.message)
+	if r.clear {
+		location = r.kafka.Location(name, "message-size="+t.message)
+	}
 	remove, err := r.createTopic(ctx, name, t)
 	if err != nil {
 		return o, err

@@ -8,7 +8,7 @@ import (
 )
 
 // ballast spares a growing heap its first twenty collections.
-var ballast [][]byte //nolint:unused // being reachable is its job
+var ballast [][]byte
 
 // Tune leaves the collector alone if the user has set it.
 func Tune() {
@@ -17,6 +17,14 @@ func Tune() {
 		// The large tables hold no pointers, so collections are cheap, and the
 		// default would let garbage double the memory that --memory allows.
 		debug.SetGCPercent(20)
+	}
+}
+
+// ExpectGarbage is for a program whose input is allocated as it comes, as a topic's is.
+// It trades about 100 MB for a fifth as many collections.
+func ExpectGarbage() {
+	if ballast != nil {
+		ballast = append(ballast, reserve(512<<20)...)
 	}
 }
 

@@ -188,6 +188,8 @@ func (c client) ensure(ctx context.Context) (partitions int, err error) {
 	configs := map[string]*string{}
 	if c.at.Retention > 0 {
 		configs["retention.ms"] = new(strconv.FormatInt(c.at.Retention.Milliseconds(), 10))
+		// Only whole segments expire, and by default one stays open for a week.
+		configs["segment.ms"] = new(strconv.FormatInt(min(c.at.Retention, 24*time.Hour).Milliseconds(), 10))
 	}
 	err = c.retry(ctx, func(ctx context.Context) error {
 		// Looking first lets in a user who may write but not create.

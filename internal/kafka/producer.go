@@ -43,7 +43,7 @@ func NewProducer(ctx context.Context, at Location) (*Producer, error) {
 	c, err := connect(ctx, at,
 		kgo.DefaultProduceTopic(at.Topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(codecs[at.Compression]),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.WithCompressor(newCompressor(codecs[at.Compression])),
 		kgo.ProducerLinger(0),
 		kgo.MaxBufferedBytes(maxBuffered),
 		kgo.UnknownTopicRetries(int(min(at.Timeout, maxUnknown)/retryPause/2)), // a new topic takes a while to reach every broker

@@ -74,7 +74,7 @@ func (s Security) options(dialTimeout time.Duration) ([]kgo.Opt, error) {
 			if err != nil { // it may be half replaced, and the client retries dials
 				return nil, &net.OpError{Op: "dial", Net: network, Err: err}
 			}
-			return (&tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: config}).DialContext(ctx, network, address)
+			return dialTLS(ctx, address, config, dialTimeout)
 		}))
 	}
 	if s.SASL != "" {

@@ -73,6 +73,8 @@ log.segment.delete.delay.ms=1000
 log.cleaner.dedupe.buffer.size=4194304
 num.network.threads=2
 num.io.threads=4
+socket.send.buffer.bytes=-1
+socket.receive.buffer.bytes=-1
 background.threads=2
 END
   quietly "${jvm[@]}" $brief -cp "$jars/kafka/*" kafka.tools.StorageTool format -c "$d/server.properties" -t d2Vpci10ZXN0LWNsdXN0ZQ \
