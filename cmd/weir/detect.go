@@ -85,7 +85,7 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 				}); err != nil {
 					return err
 				}
-				return g.summarize(cmd, served, fmt.Sprintf("%v\nSent %s.", served.Account, english.Plural(int(served.Alerts), "alert", "")))
+				return sinks.summarize(cmd, g, served, fmt.Sprintf("%v\nSent %s.", served.Account, english.Plural(int(served.Alerts), "alert", "")))
 			}
 			if o.Workers = g.workers; o.Sensor == "" {
 				o.Sensor, _ = os.Hostname() // a nameless sensor still detects
@@ -107,7 +107,7 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 			}); err != nil {
 				return err
 			}
-			return g.summarize(cmd, done, describeDetect(done, time.Since(start)))
+			return sinks.summarize(cmd, g, done, describeDetect(done, time.Since(start)))
 		},
 	}
 	flags := cmd.Flags()

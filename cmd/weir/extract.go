@@ -65,7 +65,7 @@ Inputs are pcap or pcapng files (plain, gzip, zstd or xz), directories of them,
 				if err != nil {
 					return err
 				}
-				return g.summarize(cmd, served, served.Account.String())
+				return g.summarize(cmd, served, served.String())
 			}
 			if stage != "" {
 				return extractStage(cmd, g, stage, args, &input, o)
