@@ -77,21 +77,6 @@ func Beside(fsys store.FS, capture fs.FileInfo) store.FS {
 	return fsys.Private()
 }
 
-// File indexes a capture that is not compressed, and writes the index at Path.
-func File(ctx context.Context, fsys store.FS, capturePath string) error {
-	info, err := fsys.Stat(capturePath)
-	if err != nil {
-		return err
-	}
-	f, err := fsys.Open(capturePath)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	_, err = Write(ctx, Beside(fsys, info), Path(capturePath), Capture{Reader: f, Info: info})
-	return err
-}
-
 // A Capture is a file to index.
 type Capture struct {
 	io.Reader             // its bytes from the start, decompressed
@@ -104,12 +89,14 @@ type Capture struct {
 type Written struct {
 	Packets  int64
 	Size     int64 // of the index
+	Growing  bool  // the capture is longer than it was said to be, so the index is stale from the start
 	CutShort error // says where the capture ends inside a record, if it does
 }
 
 // Write indexes a pcap or pcapng capture. The index appears at path when it is complete.
 func Write(ctx context.Context, fsys store.FS, path string, c Capture) (done Written, err error) {
-	r, err := pcap.NewReader(pieces{c})
+	in := &pieces{Reader: c}
+	r, err := pcap.NewReader(in)
 	if err != nil {
 		return done, err
 	}
@@ -135,7 +122,12 @@ func Write(ctx context.Context, fsys store.FS, path string, c Capture) (done Wri
 			return readErr
 		}
 		readErr, done.Packets, w.whole = nil, w.packets, w.whole || !r.Resumable()
-		err := w.finish(stampOf(c.Info), pcap.StyleOf(r.Position().Preamble))
+		state := stampOf(c.Info)
+		// On HDFS a file that is still open may go on growing with the size and time that it was listed with.
+		if done.Growing = !c.Compressed && in.read > state.size; done.Growing {
+			state.size = -1
+		}
+		err := w.finish(state, pcap.StyleOf(r.Position().Preamble))
 		done.Size = w.size
 		return err
 	})
@@ -146,6 +138,13 @@ func Write(ctx context.Context, fsys store.FS, path string, c Capture) (done Wri
 }
 
 // pieces reads little at a time, since blocks end only where reads do.
-type pieces struct{ io.Reader }
+type pieces struct {
+	io.Reader
+	read int64
+}
 
-func (p pieces) Read(b []byte) (int, error) { return p.Reader.Read(b[:min(len(b), blockBytes/4)]) }
+func (p *pieces) Read(b []byte) (int, error) {
+	n, err := p.Reader.Read(b[:min(len(b), blockBytes/4)])
+	p.read += int64(n)
+	return n, err
+}

@@ -158,13 +158,31 @@ func FuzzFind(f *testing.F) {
 	})
 }
 
+// write indexes a file as if reading it gave some content.
+func write(t *testing.T, path string, content []byte) fs.FileInfo {
+	info, err := os.Stat(path)
+	must(t, err)
+	_, err = Write(t.Context(), Beside(store.Local, info), Path(path), Capture{Reader: bytes.NewReader(content), Info: info})
+	must(t, err)
+	return info
+}
+
+func TestACaptureThatIsLongerThanListedIsNotTrustedToStaySo(t *testing.T) {
+	path := testpacket.File(t, "a.pcap", testpacket.Pcap())
+	info := write(t, path, testpacket.Pcap(testpacket.At(0, testpacket.Client.To(testpacket.Server))))
+	if _, err := Open(store.Local, Path(path), info); !errors.Is(err, ErrStale) {
+		t.Error(err)
+	}
+}
+
 func TestAnIndexIsNoMoreReadableThanItsCapture(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("it has no modes")
 	}
 	for _, mode := range []fs.FileMode{0o600, 0o640, 0o604, 0o644} {
 		path := testpacket.File(t, "a.pcap", testpacket.Pcap())
-		must(t, errors.Join(os.Chmod(path, mode), File(t.Context(), store.Local, path)))
+		must(t, os.Chmod(path, mode))
+		write(t, path, testpacket.Pcap())
 		if info, err := os.Stat(Path(path)); err != nil || info.Mode()&0o044&^mode != 0 {
 			t.Errorf("a capture of %v has an index of %v, %v", mode, info.Mode(), err)
 		}
@@ -176,10 +194,9 @@ func TestAnEditThatKeepsSizeAndTimeMakesItStale(t *testing.T) {
 		t.Skip("only there is the change time read")
 	}
 	path := testpacket.File(t, "a.pcap", testpacket.Pcap(testpacket.At(0, testpacket.Client.To(testpacket.Server))))
-	must(t, File(t.Context(), store.Local, path))
-	before, err := os.Stat(path)
+	before := write(t, path, testpacket.Pcap())
+	after, err := os.Stat(path)
 	must(t, err)
-	after := before
 	for changeTime(after) == changeTime(before) { // the kernel's clock is coarse
 		must(t, os.WriteFile(path, testpacket.Pcap(testpacket.At(0, testpacket.Server.To(testpacket.Client))), 0o600))
 		must(t, os.Chtimes(path, time.Time{}, before.ModTime()))

@@ -101,7 +101,7 @@ func (s *Set) indexOne(ctx context.Context, e files.Entry, overwrite bool) (Inde
 	if written.CutShort != nil {
 		done.Warnings = append(done.Warnings, fmt.Sprintf("%s: %v; its %d whole packets were indexed", e.Name, written.CutShort, written.Packets))
 	}
-	if now, err := store.Anywhere.Stat(e.Name); err == nil && now.Size() != e.Info.Size() {
+	if written.Growing {
 		done.Warnings = append(done.Warnings, e.Name+" is still being written, so its index is stale already")
 	}
 	done.Packets, done.IndexBytes = written.Packets, written.Size

@@ -41,8 +41,8 @@ func newRoot() *cobra.Command {
 		decodeCommand,
 		extractCommand,
 		labelsCommand,
-		platformCommand,
 		packetsCommand,
+		platformCommand,
 		scoreCommand,
 		trainCommand,
 	} {

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
-	"net/netip"
 	"slices"
 	"time"
 
 	"weir/capture"
 	"weir/capture/packet"
+	"weir/infer/alert"
 )
 
 // The most that a file takes besides its frames, in either format.
@@ -23,7 +23,7 @@ const (
 // crowds out neither the quiet before it nor its own later seconds.
 type clip struct {
 	id        string
-	target    netip.Prefix
+	target    alert.Target
 	from, to  int64
 	inherited bool
 	deadline  time.Time

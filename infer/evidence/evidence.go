@@ -116,7 +116,7 @@ func (f *folder) begin(a *alert.Alert) *clip {
 	if known {
 		return nil
 	}
-	c := &clip{id: a.ID, target: a.Target.Prefix, inherited: a.Event != alert.Start, deadline: time.Now().Add(f.After + grace), steps: map[int64]*step{}}
+	c := &clip{id: a.ID, target: a.Target, inherited: a.Event != alert.Start, deadline: time.Now().Add(f.After + grace), steps: map[int64]*step{}}
 	first, alerted := a.FirstSeen, a.Time
 	if c.inherited {
 		alerted = first
