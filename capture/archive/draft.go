@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	fileHeader, recordHeader = 24, 16
-	bufferSize               = 256 << 10
+	fileHeader = 24
+	bufferSize = 256 << 10
 )
 
 // A draft is a segment that is not sealed. If an earlier writer left it, its
@@ -87,7 +87,7 @@ func (d *draft) scan(a *Archive) error {
 		if err = r.read(&block); err == nil {
 			d.index.Add(d.size, block.Records)
 			for i := range block.Records {
-				d.size += recordHeader + int64(len(block.Records[i].Data))
+				d.size += pcap.RecordSize(&block.Records[i])
 			}
 			d.found += int64(len(block.Records))
 		}
@@ -113,7 +113,7 @@ func (d *draft) add(step int64, records []capture.Record) (int, error) {
 	d.index.Add(d.size, records)
 	for _, record := range records {
 		d.buffer = pcap.AppendRecord(d.buffer, record)
-		if d.size += recordHeader + int64(len(record.Data)); len(d.buffer) >= bufferSize {
+		if d.size += pcap.RecordSize(&record); len(d.buffer) >= bufferSize {
 			if err := d.flush(); err != nil {
 				return 0, err
 			}

@@ -35,7 +35,7 @@ const (
 )
 
 var (
-	topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+	topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 	// freeText matches the options whose values may hold an @.
 	freeText = regexp.MustCompile(`[?&](user|ca|cert|key|password-file)=[^&]*`)
 )
@@ -108,7 +108,7 @@ func parse(text string) (Location, error) {
 		}
 		l.Brokers[i] = net.JoinHostPort(u.Hostname(), port)
 	}
-	if !topicName.MatchString(l.Topic) || l.Topic == "." || l.Topic == ".." {
+	if !topicName.MatchString(l.Topic) || len(l.Topic) > 249 || l.Topic == "." || l.Topic == ".." {
 		return l, errors.New("a topic's name is up to 249 letters, digits, dots, dashes and underscores")
 	}
 	options, err := url.ParseQuery(strings.ReplaceAll(query, "+", "%2B")) // in a file's name it is no space

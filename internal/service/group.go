@@ -53,11 +53,11 @@ type Group struct {
 // ErrStopped says that a member was stopped before it began, which is no failure.
 var ErrStopped = errors.New("stopped before it began")
 
-var groupName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]{0,199}$`)
+var groupName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]*$`)
 
 // Open waits for the topic, and checks the member's settings against the state.
 func Open(ctx context.Context, o Options) (*Group, error) {
-	if o.Name != "" && !groupName.MatchString(o.Name) {
+	if o.Name != "" && (!groupName.MatchString(o.Name) || len(o.Name) > 200) {
 		return nil, errors.New("a group's name is up to 200 letters, digits, dots, dashes and underscores, and starts with a letter or digit")
 	}
 	at, err := kafka.Parse(o.Topic)
