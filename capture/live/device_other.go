@@ -19,3 +19,6 @@ func (*device) replaced() bool { return false }
 func (*device) close()         {}
 
 func peers(func(netip.AddrPort)) {}
+
+// Monotonic is 0 where no BPF program runs.
+func Monotonic() int64 { return 0 }

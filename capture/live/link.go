@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"weir/capture"
 )
@@ -17,6 +18,8 @@ import (
 type link struct {
 	Stats
 	own, copies int64
+	warned      time.Time // of so many drops
+	warnedOf    int64
 
 	device  *device // nil while it is not captured
 	feeds   []*feed

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -173,7 +174,10 @@ func (s *Source) publish() {
 	var drops int64
 	s.stats = s.stats[:0]
 	for _, l := range s.links {
-		l.countDrops()
+		if l.countDrops(); l.Dropped > l.warnedOf && time.Since(l.warned) >= time.Second {
+			slog.Warn("the kernel has dropped packets", "interface", l.Interface, "total", l.Dropped)
+			l.warnedOf, l.warned = l.Dropped, time.Now()
+		}
 		s.stats, drops = append(s.stats, l.Stats), drops+l.Dropped
 	}
 	s.recent = append(s.recent[max(len(s.recent)-remembered, 0):], drops)

@@ -24,11 +24,6 @@ const (
 	xdpPass, tcxNext                                           = 2, -1
 )
 
-// XDPProgram describes a program that can stand in Source.Filter.
-func XDPProgram(name string, code asm.Instructions) *ebpf.ProgramSpec {
-	return &ebpf.ProgramSpec{Name: name, Type: ebpf.XDP, AttachType: ebpf.AttachXDP, Flags: unix.BPF_F_XDP_HAS_FRAGS, License: "Apache-2.0", Instructions: code}
-}
-
 // recorder returns the program that copies the start of each frame into a ring.
 func recorder(hook int32, snaplen int, ring, drops, filter *ebpf.Map) *ebpf.ProgramSpec {
 	const context, wire, length, slot = asm.R6, asm.R7, asm.R8, asm.R9

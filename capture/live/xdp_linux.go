@@ -146,12 +146,17 @@ func (r *bpfRing) read(now int64) ([]capture.Record, int64, error) {
 	return r.records[:n], horizon, nil
 }
 
+// Monotonic reads the clock that BPF programs have, in nanoseconds.
+func Monotonic() int64 {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // every Linux has it
+	return t.Nano()
+}
+
 // setBoot ignores the noise of reading two clocks, and follows a clock that was set.
 func (r *bpfRing) setBoot() {
-	var monotonic unix.Timespec
 	before := time.Now()
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &monotonic) // every Linux has it
-	boot, took := before.UnixNano()-monotonic.Nano(), time.Since(before)
+	boot, took := before.UnixNano()-Monotonic(), time.Since(before)
 	if time.Duration(boot-r.boot).Abs() > 2*took+10*time.Microsecond {
 		r.boot = boot + int64(took/2)
 	}

@@ -41,6 +41,8 @@ func newRoot() *cobra.Command {
 		decodeCommand,
 		extractCommand,
 		labelsCommand,
+		liveCommand,
+		platformCommand,
 		packetsCommand,
 		platformCommand,
 		scoreCommand,

@@ -50,6 +50,7 @@ func detectCommand(g *globals) *cobra.Command {
 		keep     evidence.Options
 		protect  []string
 		group    groupFlags
+		act      mitigateFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "detect IN...",
@@ -60,6 +61,7 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 		Example: `  weir detect capture.pcap
   weir detect captures/ --model model.onnx | jq -r .fingerprint.tcpdump
   weir detect capture.pcap --protect 192.0.2.0/24 --groups groups.yaml --baselines weir.baselines
+  weir detect -i eth0 --protect 192.0.2.0/24 --mitigate nftables --allow 198.51.100.7
   weir detect kafka://127.0.0.1:9092/packets --sink kafka://127.0.0.1:9092/alerts --sink alerts.jsonl
   weir detect kafka://127.0.0.1:9092/packets --group detect --state /var/lib/weir --sink alerts.jsonl`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -68,6 +70,9 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 			}
 			if err := o.Site.Protect(protect...); err != nil {
 				return fmt.Errorf("--protect: %w", err)
+			}
+			if err := act.check(args, &input, &o); err != nil {
+				return err
 			}
 			o.Settings = settings.Pinned(column.Flows)
 			maps.DeleteFunc(o.Settings, func(name, _ string) bool { return !cmd.Flags().Changed(name) })
@@ -78,7 +83,7 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 				o.Sensor = cmp.Or(o.Sensor, member.Name) // whichever member judges
 				if err := sinks.send(cmd, g, member.Name, o.Sensor, func(set *sink.Set) (err error) {
 					o.Alert = set.Send
-					return o.WithEvidence(keep, args, nil, func(capture.Source) error {
+					return act.guard(&o, keep, args, nil, func(capture.Source) error {
 						served, err = pipeline.ServeDetect(set.Context(), *member, o, set.Sync)
 						return err
 					})
@@ -99,7 +104,7 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 			if err := input.read(cmd, args, doing, func(source *pipeline.Source) error {
 				return sinks.send(cmd, g, "", o.Sensor, func(set *sink.Set) (err error) {
 					o.Alert = set.Send
-					return o.WithEvidence(keep, args, source, func(source capture.Source) error {
+					return act.guard(&o, keep, args, source, func(source capture.Source) error {
 						done, err = pipeline.Detect(set.Context(), source, o)
 						return err
 					})
@@ -113,6 +118,7 @@ and otherwise as JSON lines. A model of flows brings its own timeouts.`,
 	flags := cmd.Flags()
 	sinks.register(cmd)
 	group.register(cmd)
+	act.register(cmd)
 	registerEvidence(cmd, &keep)
 	flags.StringArrayVar(&protect, "protect", nil, "your own `prefixes`, or a file of them; alerts then carry a direction")
 	flags.StringVar(&o.Baselines, "baselines", "", "`file` of baselines, which is read if it exists and kept up to date")

@@ -68,6 +68,7 @@ func newRoot() *cobra.Command {
 		detectCommand,
 		evaluateCommand,
 		labelCommand,
+		mitigateCommand,
 		modelCommand,
 		extractCommand,
 		indexCommand,

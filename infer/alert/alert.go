@@ -108,6 +108,10 @@ type Alert struct {
 	Fingerprint *Fingerprint `json:"fingerprint,omitempty"`
 	// OtherFingerprints fit what the first leaves of a mixed attack.
 	OtherFingerprints []Fingerprint `json:"other_fingerprints,omitempty"`
+
+	// CaptureDrops are the packets, to any target, that the kernel has dropped unseen since just before the start.
+	CaptureDrops int64   `json:"capture_drops,omitempty"`
+	Action       *Action `json:"action,omitempty"`
 }
 
 // A Target is a host or a prefix. As text, a host has no length.

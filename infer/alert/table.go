@@ -44,6 +44,9 @@ func Plain(text string) string {
 }
 
 func (a *Alert) details() [][2]string {
+	if a.Action != nil {
+		return [][2]string{{"rule", a.Action.String()}}
+	}
 	rate := a.Rate.String()
 	if a.Event == End {
 		rate = fmt.Sprintf("%s packets (%s) in %v, peak %v", humanize.Comma(a.Totals.Packets), humanize.Bytes(uint64(a.Totals.Bytes)), a.LastSeen.Sub(a.FirstSeen), a.Peak)

@@ -54,7 +54,7 @@ func subject(a *alert.Alert) string {
 	return "DDoS attack"
 }
 
-var verbs = map[alert.Event]string{alert.Start: " started", alert.Update: " continues", alert.End: " ended"}
+var verbs = map[alert.Event]string{alert.Start: " started", alert.Update: " continues", alert.End: " ended", alert.Acted: " mitigation"}
 
 func title(a *alert.Alert) string {
 	if a.Test {
@@ -67,6 +67,9 @@ func title(a *alert.Alert) string {
 func sentence(a *alert.Alert) string {
 	if a.Event == alert.Heartbeat {
 		return fmt.Sprintf("Heartbeat of %s; the next is due in %g s", a.Sensor, a.Interval)
+	}
+	if a.Action != nil {
+		return fmt.Sprintf("%s on %v: %v", title(a), a.Target, a.Action)
 	}
 	return fmt.Sprintf("%s on %v: %s", title(a), a.Target, strings.Join(append(slices.Clone(a.Vectors), a.Rate.String()), ", "))
 }

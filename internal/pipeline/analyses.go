@@ -126,5 +126,5 @@ func (d *sharedDetection) judging(_ *pieces, fresh bool) (*judgeHalf, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &judgeHalf{judgeWindows(judge, tracker.Step), []stateful{judge, tracker}, d.flush, tracker.Totals, tracker.Close}, nil
+	return &judgeHalf{judgeWindows(judge, d.step(tracker)), []stateful{judge, tracker}, d.flush, tracker.Totals, tracker.Close}, nil
 }

@@ -16,6 +16,7 @@ import (
 	"weir/features/window"
 	"weir/infer/alert"
 	"weir/infer/incident"
+	"weir/infer/mitigate"
 	"weir/infer/site"
 	"weir/models"
 )
@@ -35,6 +36,8 @@ type DetectOptions struct {
 	Workers   int
 	// Alert gets each alert in order, one call at a time, and may keep it. An error stops the run.
 	Alert func(*alert.Alert) error
+	// Guard, which WithLive sets, is told of each step.
+	Guard *mitigate.Guard
 }
 
 // Detected is the account of a run of detection.
@@ -111,7 +114,7 @@ func (o *DetectOptions) detectWindows(ctx context.Context, source capture.Source
 	return o.run(ctx, source, tracker.Totals, Job{
 		Config: features.Config{Samples: true}, Workers: o.Workers, Judge: judge,
 		Windows: func(rows []*window.Row, batch *column.Batch) error {
-			return cmp.Or(tracker.Step(rows, batch), stepped())
+			return cmp.Or(o.step(tracker)(rows, batch), stepped())
 		},
 	})
 }

@@ -1,0 +1,140 @@
+package mitigate
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"weir/capture"
+	"weir/capture/packet"
+)
+
+// A Witness watches a stream for proof that addresses are real: whoever acknowledges
+// a SYN-ACK's sequence number has received it, which one who forges a source has not.
+// It needs both directions. A nil Witness knows of no address.
+type Witness struct {
+	capture.Source
+	seed    uint64
+	headers []packet.Header
+
+	mu      sync.Mutex
+	now     int64
+	offers  [1 << 17]uint32 // by connection, the acknowledgement that would complete it
+	callers [1 << 15]caller
+}
+
+type caller struct {
+	addr              packet.Addr
+	opened, completed int32 // recent handshakes
+	proved            int64 // when one was last completed
+}
+
+const (
+	// memory is how long an address counts as a client after a handshake.
+	memory = int64(10 * time.Minute)
+	// maxSpared clients are exempt from a limit.
+	maxSpared = 1000
+)
+
+// NewWitness returns a source with the same chunks.
+func NewWitness(source capture.Source) *Witness {
+	return &Witness{Source: source, seed: rand.Uint64()}
+}
+
+// Next implements capture.Source.
+func (w *Witness) Next(ctx context.Context) (capture.Chunk, error) {
+	chunk, err := w.Source.Next(ctx)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var skips [packet.Skips]int64
+	for run := range slices.Chunk(chunk.Records, 64) {
+		w.headers = packet.DecodeAll(w.headers[:0], run, &skips)
+		for i := range w.headers {
+			if h := &w.headers[i]; h.Protocol == packet.TCP && h.Traits&(packet.Inner|packet.NoTransport) == 0 {
+				w.see(h)
+			}
+		}
+	}
+	return chunk, err
+}
+
+func (w *Witness) see(h *packet.Header) {
+	switch w.now = h.Time; h.Flags & (packet.SYN | packet.ACK | packet.RST) {
+	case packet.SYN:
+		c := w.caller(h.Src)
+		if c.addr != h.Src {
+			if c.recent(w.now) && c.completed > 0 { // forged sources must not push out real ones
+				return
+			}
+			*c = caller{addr: h.Src}
+		}
+		if c.opened++; c.opened == 64 {
+			c.opened, c.completed = c.opened/2, c.completed/2
+		}
+	case packet.SYN | packet.ACK:
+		*w.offer(h.Tuple.Reverse()) = h.Seq + 1
+	case packet.ACK:
+		if offer := w.offer(h.Tuple); *offer == h.Ack && h.Ack != 0 {
+			*offer = 0
+			if c := w.caller(h.Src); c.addr == h.Src {
+				c.completed, c.proved = c.completed+1, w.now
+			}
+		}
+	}
+}
+
+func (w *Witness) offer(t packet.Tuple) *uint32 {
+	return &w.offers[t.Src.Hash(t.Dst.Hash(w.seed)^uint64(t.SrcPort)<<16^uint64(t.DstPort))%uint64(len(w.offers))]
+}
+
+func (w *Witness) caller(a packet.Addr) *caller {
+	return &w.callers[a.Hash(w.seed)%uint64(len(w.callers))]
+}
+
+func (c *caller) recent(now int64) bool { return c.proved != 0 && now-c.proved < memory }
+
+func (w *Witness) find(a netip.Addr) (c caller, ok bool) {
+	if w == nil {
+		return c, false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c = *w.caller(packet.AddrOf(a))
+	return c, c.addr == packet.AddrOf(a) && c.recent(w.now)
+}
+
+// Client reports whether an address has lately completed a handshake.
+func (w *Witness) Client(a netip.Addr) bool {
+	_, ok := w.find(a)
+	return ok
+}
+
+// Real reports whether the connections that an address now opens are its own: it completes nearly all.
+func (w *Witness) Real(a netip.Addr) bool {
+	c, ok := w.find(a)
+	return ok && c.completed >= 8 && 4*c.completed >= 3*c.opened
+}
+
+// Clients returns the latest addresses of an IP version that complete most of their handshakes.
+func (w *Witness) Clients(v6 bool) (clients []netip.Addr) {
+	if w == nil {
+		return nil
+	}
+	var found []caller
+	w.mu.Lock()
+	for i := range w.callers {
+		if c := &w.callers[i]; c.recent(w.now) && 2*c.completed >= c.opened && c.addr.Is4() != v6 {
+			found = append(found, *c)
+		}
+	}
+	w.mu.Unlock()
+	slices.SortFunc(found, func(a, b caller) int { return cmp.Compare(b.proved, a.proved) })
+	for _, c := range found[:min(len(found), maxSpared)] {
+		clients = append(clients, c.addr.IP())
+	}
+	return clients
+}
