@@ -42,7 +42,6 @@ func newRoot() *cobra.Command {
 		extractCommand,
 		labelsCommand,
 		liveCommand,
-		platformCommand,
 		packetsCommand,
 		platformCommand,
 		scoreCommand,
