@@ -23,6 +23,7 @@ type packetRing struct {
 	first, held  int // the blocks that the last records lie in
 	records      []capture.Record
 	tags         tagger
+	touched      byte // keeps the compiler from leaving out touch
 }
 
 // openAFPacket gives each processor, up to four, a ring of its own, so that they
@@ -131,6 +132,10 @@ func (r *packetRing) read(now int64) ([]capture.Record, int64, error) {
 }
 
 func (r *packetRing) parse(block []byte, h *unix.TpacketHdrV1) {
+	// Each frame tells where the next is, so to follow them would wait for one cache miss after another.
+	if r.tags.snaplen <= 2*Headers {
+		r.touched += touch(block[:h.Blk_len])
+	}
 	at := h.Offset_to_first_pkt
 	for range h.Num_pkts {
 		f := frameAt(block, at)
@@ -140,6 +145,14 @@ func (r *packetRing) parse(block []byte, h *unix.TpacketHdrV1) {
 		}
 		at += f.Next_offset
 	}
+}
+
+func touch(memory []byte) (sum byte) {
+	const cacheLine = 64
+	for i := 0; i < len(memory); i += cacheLine {
+		sum += memory[i]
+	}
+	return sum
 }
 
 func (r *packetRing) drops() int64 {

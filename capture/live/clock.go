@@ -10,13 +10,18 @@ import (
 	"weir/capture"
 )
 
-// beat is how often the rings are read. Waking on packets would cost several times
-// the processor time, and a step cannot be judged before its end anyway.
-const beat = int64(capture.Step / 4)
+// The rings are read at some moments of each step, and not as packets come. A step cannot
+// be judged before its end anyway, and each sleep leaves the caches cold. So headers are
+// read late in the step, and what little is left at its end. Whole packets fill a ring sooner.
+var (
+	headerBeats = []time.Duration{85 * time.Millisecond, capture.Step}
+	wholeBeats  = []time.Duration{25 * time.Millisecond, 50 * time.Millisecond, 75 * time.Millisecond, capture.Step}
+)
 
 // A clock knows how far the stream has come. Rings tell when they have delivered all
 // up to some time, so a step closes as soon as it can, and no slack is waited out.
 type clock struct {
+	beats []time.Duration
 	lag   int64 // from a beat until the rings are likely to have passed it
 	until int64 // all before it is out
 	step  int64
@@ -28,9 +33,20 @@ type clock struct {
 	disorder capture.Disorder
 }
 
-func newClock(b Backend) clock {
-	lag := map[Backend]time.Duration{AFPacket: retire, Pcap: pcapLag}[b] + inFlight
-	return clock{lag: int64(lag), until: time.Now().UnixNano()}
+func newClock(o Options) clock {
+	lag := map[Backend]time.Duration{AFPacket: retire, Pcap: pcapLag}[o.Backend] + inFlight
+	c := clock{beats: wholeBeats, lag: int64(lag), until: time.Now().UnixNano()}
+	if o.headersOnly() {
+		c.beats = headerBeats
+	}
+	return c
+}
+
+// wake returns when the rings should have passed the next beat.
+func (c *clock) wake() int64 {
+	into := time.Duration(c.until) % capture.Step
+	next, _ := slices.BinarySearch(c.beats, into+1)
+	return c.until + int64(c.beats[next]-into) + c.lag
 }
 
 // A feed is a ring with the records that were read from it and are not yet out.
@@ -57,7 +73,7 @@ func (s *Source) Next(ctx context.Context) (capture.Chunk, error) {
 		restart := now < s.until-int64(capture.MaxLag) // someone has set the system's clock back
 		if restart {
 			s.disorder.Restarts++
-			s.until, s.step, s.end = now-beat, 0, min(s.end, now)
+			s.until, s.step, s.end = now-int64(capture.Step), 0, min(s.end, now)
 		}
 		horizon := s.fill(now)
 		s.merge(horizon)
@@ -65,7 +81,7 @@ func (s *Source) Next(ctx context.Context) (capture.Chunk, error) {
 		if len(s.chunk.Marks) > 0 {
 			s.publish()
 		}
-		s.pause = time.Duration((s.until/beat+1)*beat + s.lag - now)
+		s.pause = time.Duration(s.wake() - now)
 		if s.chunk.Stored = s.pause <= 0 && (s.until > from || len(s.chunk.Records) > 0); !s.chunk.Stored {
 			s.pause = min(max(s.pause, inFlight), capture.Step)
 		}
@@ -76,10 +92,14 @@ func (s *Source) Next(ctx context.Context) (capture.Chunk, error) {
 }
 
 func (s *Source) sleep(ctx context.Context) {
-	if s.pause > 0 && ctx.Err() != nil {
-		s.pause = inFlight
+	if s.end != 0 {
+		time.Sleep(min(s.pause, inFlight))
+	} else if s.pause > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(s.pause):
+		}
 	}
-	time.Sleep(s.pause)
 }
 
 // fill reads the rings that have nothing waiting, and returns the time that all have reached.
@@ -124,7 +144,7 @@ func (s *Source) merge(horizon int64) {
 	for _, l := range s.links {
 		s.ready = append(s.ready, l.feeds...)
 	}
-	s.own.refresh()
+	s.own.refresh(horizon)
 	for {
 		s.ready = slices.DeleteFunc(s.ready, func(f *feed) bool { return len(f.waiting) == 0 || f.waiting[0].Time >= horizon })
 		if len(s.ready) == 0 {

@@ -59,6 +59,8 @@ type Options struct {
 	Servers []string
 }
 
+func (o *Options) headersOnly() bool { return o.Snaplen <= 2*Headers }
+
 // A ring is a buffer that the kernel fills.
 type ring interface {
 	// read never waits. Its records are nearly in order, and valid until the next
@@ -74,8 +76,8 @@ const (
 	retire = 4 * time.Millisecond
 	// inFlight is how long a packet may take from its timestamp into a ring.
 	inFlight = time.Millisecond
-	// run is about the most records that a ring gives at once.
-	run = 4096
+	// run is about the most records that a ring gives at once, so that they stay in the cache.
+	run = 1024
 )
 
 // A Source is the packets of some interfaces, in time order.
@@ -105,7 +107,7 @@ type Stats struct {
 func Open(o Options) (*Source, error) {
 	o.Backend, o.Snaplen = cmp.Or(o.Backend, AFPacket), min(cmp.Or(o.Snaplen, Headers), Whole)
 	if o.Ring == 0 {
-		if o.Ring = HeaderRing; o.Snaplen > 2*Headers {
+		if o.Ring = HeaderRing; !o.headersOnly() {
 			o.Ring = WholeRing
 		}
 	}
@@ -119,7 +121,7 @@ func Open(o Options) (*Source, error) {
 	case o.Ring < MinRing || o.Ring > MaxRing:
 		return nil, fmt.Errorf("a ring takes from %d MiB to %d MiB", MinRing>>20, MaxRing>>20)
 	}
-	s := &Source{options: o, clock: newClock(o.Backend)}
+	s := &Source{options: o, clock: newClock(o)}
 	if len(o.Servers) > 0 {
 		s.own = newOwnTraffic(o.Servers)
 	}

@@ -16,9 +16,9 @@ import (
 // writes to. Captured, they would make more of themselves. It goes by server and not
 // by connection, since another process here may be fetching the same packets back.
 type ownTraffic struct {
-	servers map[endpoint]time.Time // when a socket last led there; zero for those that were named
-	local   map[packet.Addr]bool
-	swept   time.Time
+	servers       map[endpoint]time.Time // when a socket last led there; zero for those that were named
+	local         map[packet.Addr]bool
+	looked, swept time.Time
 }
 
 type endpoint struct {
@@ -45,12 +45,13 @@ func newOwnTraffic(servers []string) *ownTraffic {
 	return o
 }
 
-// refresh finds the brokers and datanodes that the named servers have led to.
-func (o *ownTraffic) refresh() {
-	if o == nil {
+// refresh finds the brokers and datanodes that the named servers have led to by some time.
+func (o *ownTraffic) refresh(by int64) {
+	if o == nil || o.looked.UnixNano() >= by && time.Since(o.looked) < capture.Step {
 		return
 	}
 	now := time.Now()
+	o.looked = now
 	peers(func(peer netip.AddrPort) {
 		e := endpoint{packet.AddrOf(peer.Addr().Unmap()), peer.Port()}
 		if seen, known := o.servers[e]; !known || !seen.IsZero() {

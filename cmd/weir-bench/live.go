@@ -36,6 +36,7 @@ There are three repeats unless --runs is given, of about 8 minutes each.`,
 	flags.StringSliceVar(&o.Peers, "peers", []string{"fastnetmon", "tcpdump"}, "`names` of the peers")
 	flags.StringSliceVar(&o.Only, "only", nil, "run only the phases with one of these `words` in their names")
 	flags.StringSliceVar(&o.Loads, "loads", []string{"mixed", "flood"}, "`names` of the simulator's loads, or captures to send")
+	flags.IntVar(&o.Variant, "variant", 1, "`number` of the phases' variant in the first repeat")
 	flags.DurationVar(&o.Phase, "phase", 5*time.Second, "`time` of each phase")
 	flags.DurationVar(&o.Load, "load-time", 7*time.Second, "`time` of each load")
 	flags.Float64Var(&o.AttackRate, "attack-rate", 50_000, "`packets` a second of the phases' floods")

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"runtime"
+	"strconv"
 	"strings"
 	"time"
 
@@ -69,6 +71,13 @@ func (in *inputFlags) register(cmd *cobra.Command) {
 		// The configuration may name an interface. If it is faulty, the next stage says so.
 		case len(args) == 0 && config.Apply(cmd) == nil && len(in.Live.Interfaces) == 0:
 			return errors.New("name an input: files, directories, -, hdfs://HOST:PORT/PATH, kafka://HOST:PORT/TOPIC or -i IFACE")
+		}
+		return nil
+	}
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		// A worker keeps up with over a million packets a second, and each more costs wake-ups at any rate.
+		if workers := cmd.Flag("workers"); len(args) == 0 && !workers.Changed {
+			return workers.Value.Set(strconv.Itoa(max(runtime.GOMAXPROCS(0)/4, 1)))
 		}
 		return nil
 	}

@@ -196,15 +196,13 @@ func (in *incident) first(words string) bool {
 	return true
 }
 
-// want adds a rule, unless one has its match. A drop gives way to a limit, and never the reverse.
+// want adds a rule, unless one has its match.
 func (g *Guard) want(in *incident, r *Rule) {
 	var replaced *Rule
 	if at := slices.IndexFunc(in.rules, func(old *Rule) bool { return reflect.DeepEqual(old.Match, r.Match) }); at >= 0 {
 		old := in.rules[at]
-		if in.rules = append(slices.Delete(in.rules, at, at+1), old); old.Effect != alert.Drop || r.Effect != alert.Limit {
-			return
-		}
-		replaced = old
+		in.rules = append(slices.Delete(in.rules, at, at+1), old)
+		return
 	} else if len(in.rules) == maxPerIncident {
 		replaced = in.rules[0]
 	}

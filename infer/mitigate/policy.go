@@ -60,8 +60,17 @@ func (p *Policy) Rules(a *alert.Alert) (rules []Rule, declined []string) {
 	if a.Fingerprint == nil {
 		return nil, nil
 	}
-	for i, f := range append([]alert.Fingerprint{*a.Fingerprint}, a.OtherFingerprints...) {
-		if r := p.rule(a, f, i == 0); r.Effect != "" {
+	var found []Rule
+	if len(a.Vectors) > 0 && isConnections(a.Vectors[0]) {
+		found = append(found, p.connections(a))
+	}
+	for _, f := range append([]alert.Fingerprint{*a.Fingerprint}, a.OtherFingerprints...) {
+		if !conversation(&f.Match, a.Vectors) {
+			found = append(found, p.packets(a, f))
+		}
+	}
+	for _, r := range found {
+		if r.Effect != "" {
 			add(r)
 		} else {
 			declined = append(declined, r.Reason)
@@ -70,56 +79,105 @@ func (p *Policy) Rules(a *alert.Alert) (rules []Rule, declined []string) {
 	return rules, declined
 }
 
-// rule returns a reason alone if the fingerprint gets no rule.
-func (p *Policy) rule(a *alert.Alert, f alert.Fingerprint, main bool) Rule {
-	m := f.Match
-	m.Src = slices.DeleteFunc(slices.Clone(m.Src), func(from netip.Prefix) bool { return p.Allow != nil && p.Allow.OverlapsPrefix(from) })
-	tcp, harmful := slices.Contains(m.Protocols, packet.TCP), f.Collateral > p.Collateral
-	conversing := tcp && m.FlagMask == 0 && m.Fragment == ""
-	var culprits []netip.Prefix
-	if tcp && onlyConnections(a.Vectors) {
-		culprits = p.culprits(a, m.Src)
+func isConnections(vector string) bool {
+	return slices.Contains([]string{"http_flood", "tls_flood", "connection_flood", "slow_exhaustion"}, vector)
+}
+
+// conversation reports whether m matches parts of whole connections, since no vector says that
+// such packets come loose. Clients count as attack when there are more than usual, and must not be cut off.
+func conversation(m *match.Match, vectors []string) bool {
+	if !slices.Contains(m.Protocols, packet.TCP) || m.Fragment != "" || unnatural(m) {
+		return false
 	}
+	vector := "ack_flood"
+	switch {
+	case m.FlagMask == 0:
+		return true
+	case m.Flags == packet.SYN:
+		vector = "syn_flood"
+	case m.Flags == packet.SYN|packet.ACK:
+		vector = "synack_reflection"
+	case m.Flags&packet.RST != 0:
+		vector = "rst_flood"
+	case m.Flags&(packet.SYN|packet.FIN|packet.URG) != 0:
+		vector = "flag_flood"
+	}
+	return !slices.Contains(vectors, vector)
+}
+
+func (p *Policy) allowed(source netip.Prefix) bool {
+	return p.Allow != nil && p.Allow.OverlapsPrefix(source)
+}
+
+// packets returns the rule for packets that belong to no connection, or else only a reason. Their
+// sources may be forged, so a source only ever narrows a rule that would be safe without it.
+func (p *Policy) packets(a *alert.Alert, f alert.Fingerprint) Rule {
+	m := f.Match
+	m.Src = slices.DeleteFunc(slices.Clone(m.Src), p.allowed)
+	segments := slices.Contains(m.Protocols, packet.TCP) && m.Fragment == "" && !unnatural(&m) // of a kind that clients send
+	harmful, reason := f.Collateral > p.Collateral, ""
 	switch {
 	case f.Samples < leastSamples:
 		return Rule{Reason: "too few of its packets were sampled"}
 	case len(m.Src) == 0 && len(f.Match.Src) > 0:
 		return Rule{Reason: "its sources are on the allowlist"}
-	case len(culprits) > 0 && !harmful:
-		return Rule{Effect: alert.Drop, Match: match.Match{Src: culprits}, Reason: "its few sources have proved real, by their handshakes"}
-	case len(culprits) > 0:
-		return p.limit(a, f, match.Match{Src: culprits}, "its sources also send ordinary traffic")
-	case len(m.Src) > 0 && tcp && !unnatural(&m) && (conversing || harmful || slices.ContainsFunc(m.Src, p.isClient)):
-		return Rule{Reason: "its sources may be forged, and a rule would cut off their owners"}
-	case conversing && (a.Baseline == nil || !main):
-		return Rule{Reason: "nothing tells its connections from those of clients"}
+	case segments && len(m.Src) > 0 && (harmful || slices.ContainsFunc(m.Src, func(s netip.Prefix) bool { return p.Witness.Client(s.Addr()) })):
+		return Rule{Reason: forged}
 	case harmful:
-		return p.limit(a, f, m, fmt.Sprintf("it also matches %.0f%% of the target's other packets", 100*f.Collateral))
+		reason = fmt.Sprintf("it also matches %.0f%% of the target's other packets", 100*f.Collateral)
 	case unnatural(&m):
 	case a.Baseline == nil:
-		return p.limit(a, f, m, "the target's usual traffic is unknown")
-	case tcp && m.Fragment == "" && len(m.SrcPorts) == 0, len(m.Lengths)+len(m.SrcPorts) == 0 && m.Fragment == "":
-		return p.limit(a, f, m, "clients send such packets too")
+		reason = "the target's usual traffic is unknown"
+	case len(m.SrcPorts) == 0 && (segments || len(m.Lengths) == 0 && m.Fragment == ""):
+		reason = "clients send such packets too"
 	}
-	return Rule{Effect: alert.Drop, Match: m, Reason: fmt.Sprintf("it matches %.0f%% of the attack and %.1f%% of other packets", 100*f.Coverage, 100*f.Collateral)}
+	if reason == "" {
+		return Rule{Effect: alert.Drop, Match: m, Reason: fmt.Sprintf("it matches %.0f%% of the attack and %.1f%% of other packets", 100*f.Coverage, 100*f.Collateral)}
+	}
+	usual := (1 - f.Share) * float64(a.Rate.Packets) * openings
+	if a.Baseline != nil {
+		usual = f.Collateral * float64(a.Baseline.Packets)
+	}
+	return p.limit(a, m, usual, reason)
 }
 
-func (p *Policy) isClient(source netip.Prefix) bool { return p.Witness.Client(source.Addr()) }
+const forged = "its sources may be forged, and a rule would cut off their owners"
 
-func onlyConnections(vectors []string) bool {
-	made := []string{"http_flood", "tls_flood", "connection_flood", "slow_exhaustion"}
-	return len(vectors) > 0 && !slices.ContainsFunc(vectors, func(v string) bool { return !slices.Contains(made, v) })
-}
+// openings is about the largest share of SYNs in a server's traffic.
+const openings = 0.25
 
-// culprits returns the sources that are real, and not mere bystanders beside the largest.
-func (p *Policy) culprits(a *alert.Alert, sources []netip.Prefix) (found []netip.Prefix) {
+// connections returns the rule for an attack of whole connections, or else only a reason.
+func (p *Policy) connections(a *alert.Alert) Rule {
+	var leaders, culprits []netip.Prefix
+	var share float64
 	for _, s := range a.Sources {
-		if host := match.Host(s.Address)[0]; slices.Contains(sources, host) && s.Share >= a.Sources[0].Share/4 && p.Witness.Real(s.Address) {
-			found = append(found, host)
+		if s.Share >= max(a.Sources[0].Share/4, 0.05) { // the others may be bystanders
+			leaders, share = append(leaders, match.Host(s.Address)...), share+s.Share
 		}
 	}
-	slices.SortFunc(found, netip.Prefix.Compare)
-	return found
+	f := a.Fingerprint
+	if share < 0.6 {
+		if a.Baseline == nil {
+			return Rule{Reason: "nothing tells its connections from those of clients"}
+		}
+		syns := match.Match{Protocols: match.Protocols{packet.TCP}, DstPorts: f.Match.DstPorts, FlagMask: packet.SYN | packet.ACK, Flags: packet.SYN}
+		return p.limit(a, syns, openings*float64(a.Baseline.Packets), "its many sources connect as clients do")
+	}
+	leaders = slices.DeleteFunc(leaders, p.allowed)
+	// Other packets in a client's name would make it look like a leader.
+	if !slices.ContainsFunc(a.Vectors, func(v string) bool { return !isConnections(v) }) {
+		culprits = slices.DeleteFunc(slices.Clone(leaders), func(s netip.Prefix) bool { return !p.Witness.Real(s.Addr()) })
+	}
+	slices.SortFunc(culprits, netip.Prefix.Compare)
+	switch {
+	case len(leaders) == 0:
+		return Rule{Reason: "its sources are on the allowlist"}
+	case len(culprits) == 0:
+		return Rule{Reason: forged}
+	case len(f.Match.Src) > 0 && f.Collateral > p.Collateral && a.Baseline != nil:
+		return p.limit(a, match.Match{Src: culprits}, f.Collateral*float64(a.Baseline.Packets), "its sources also send ordinary traffic")
+	}
+	return Rule{Effect: alert.Drop, Match: match.Match{Src: culprits}, Reason: "its few sources have proved real, by their handshakes"}
 }
 
 // unnatural reports whether no TCP stack sends what m matches: flags that mean nothing, or a SYN without options.
@@ -134,22 +192,20 @@ func unnatural(m *match.Match) bool {
 	return m.Flags != packet.SYN || len(m.Lengths) > 0 && !slices.ContainsFunc(m.Lengths, func(r match.Range) bool { return r.High > bare })
 }
 
-// limit leaves room for twice the other traffic that m is thought to match.
-func (p *Policy) limit(a *alert.Alert, f alert.Fingerprint, m match.Match, reason string) Rule {
-	expected := (1 - f.Share) * float64(a.Rate.Packets) / 4 // as SYNs are of short connections
-	if a.Baseline != nil {
-		expected = f.Collateral * float64(a.Baseline.Packets)
-	}
-	r := Rule{Effect: alert.Limit, Match: m, Limit: max(p.Limit, int64(2*expected)), Reason: reason}
+// limit leaves room for twice the usual packets a second that m matches.
+func (p *Policy) limit(a *alert.Alert, m match.Match, usual float64, reason string) Rule {
+	r := Rule{Effect: alert.Limit, Match: m, Limit: max(p.Limit, int64(2*usual)), Reason: reason}
 	size := a.Rate.Bits / 8 / max(a.Rate.Packets, 1)
 	if n := len(m.Lengths); n > 0 && m.Lengths[n-1].Low == m.Lengths[n-1].High {
 		size = int64(m.Lengths[n-1].High)
+	} else if m.Flags == packet.SYN {
+		size = 80 // with options, in IPv6
 	}
 	r.LimitBytes = r.Limit * size
-	// A limit cannot choose, so a flood would crowd out the clients. Bots that connect are clients too.
-	if len(m.Src) == 0 && (m.FlagMask != 0 || !slices.Contains(m.Protocols, packet.TCP)) && !onlyConnections(a.Vectors) {
-		r.Spared = slices.DeleteFunc(p.Witness.Clients(a.Target.Addr().Is6()), func(client netip.Addr) bool {
-			return slices.ContainsFunc(a.Sources, func(s alert.Source) bool { return s.Address == client })
+	// A limit cannot choose, so a flood would crowd out the clients.
+	if len(m.Src) == 0 {
+		r.Spared = slices.DeleteFunc(p.Witness.Clients(a.Target.Addr().Is6(), a.FirstSeen), func(client netip.Addr) bool {
+			return slices.ContainsFunc(a.Sources, func(s alert.Source) bool { return s.Address == client && s.Share >= 0.1 })
 		})
 	}
 	return r

@@ -30,7 +30,7 @@ type Witness struct {
 type caller struct {
 	addr              packet.Addr
 	opened, completed int32 // recent handshakes
-	proved            int64 // when one was last completed
+	since, proved     int64 // when one was first and last completed
 }
 
 const (
@@ -76,12 +76,12 @@ func (w *Witness) see(h *packet.Header) {
 			c.opened, c.completed = c.opened/2, c.completed/2
 		}
 	case packet.SYN | packet.ACK:
-		*w.offer(h.Tuple.Reverse()) = h.Seq + 1
+		*w.offer(h.Reverse()) = h.Seq + 1
 	case packet.ACK:
 		if offer := w.offer(h.Tuple); *offer == h.Ack && h.Ack != 0 {
 			*offer = 0
 			if c := w.caller(h.Src); c.addr == h.Src {
-				c.completed, c.proved = c.completed+1, w.now
+				c.completed, c.since, c.proved = c.completed+1, cmp.Or(c.since, w.now), w.now
 			}
 		}
 	}
@@ -119,15 +119,15 @@ func (w *Witness) Real(a netip.Addr) bool {
 	return ok && c.completed >= 8 && 4*c.completed >= 3*c.opened
 }
 
-// Clients returns the latest addresses of an IP version that complete most of their handshakes.
-func (w *Witness) Clients(v6 bool) (clients []netip.Addr) {
+// Clients returns the latest addresses of an IP version that were clients before some time.
+func (w *Witness) Clients(v6 bool, before time.Time) (clients []netip.Addr) {
 	if w == nil {
 		return nil
 	}
 	var found []caller
 	w.mu.Lock()
 	for i := range w.callers {
-		if c := &w.callers[i]; c.recent(w.now) && 2*c.completed >= c.opened && c.addr.Is4() != v6 {
+		if c := &w.callers[i]; c.recent(w.now) && c.since < before.UnixNano() && c.addr.Is4() != v6 {
 			found = append(found, *c)
 		}
 	}

@@ -29,7 +29,7 @@ type Visitors struct {
 func (n *Network) Visit(ctx context.Context, v Visitors, server netip.Addr, lasts time.Duration) (requests, served int64) {
 	var visits sync.WaitGroup
 	var pages atomic.Int64
-	room := make(chan struct{}, 256) // one who waits for a connection holds a thread
+	room := make(chan struct{}, 1024) // one who waits for a connection holds a thread
 	for i, start := 0, time.Now(); i < int(v.Rate*lasts.Seconds()) && ctx.Err() == nil; i++ {
 		time.Sleep(time.Until(start.Add(time.Duration(float64(i) / v.Rate * float64(time.Second)))))
 		requests += int64(v.Requests)

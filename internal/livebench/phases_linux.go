@@ -19,11 +19,8 @@ import (
 	"weir/internal/lab"
 )
 
-const (
-	calibration = 4 * time.Second
-	// leadIn is how long the usual visitors come before a phase's own traffic.
-	leadIn = 1100 * time.Millisecond
-)
+// The usual visitors come for so long to calibrate, and before the first phase.
+const calibration, leadIn = 4 * time.Second, 2 * time.Second
 
 var nginxFiles = map[string]string{
 	"page": strings.Repeat("x", 8000), "file": strings.Repeat("x", 2<<20),
@@ -72,7 +69,20 @@ func (r *runner) pass(ctx context.Context, repeat int, names []string) error {
 		defer sensor.stop()
 		sensors = append(sensors, sensor)
 	}
+	// A victim has its usual visitors until its phase, in which they are counted.
+	var usual sync.WaitGroup
+	defer usual.Wait()
+	var stops []func()
 	for _, p := range r.phases() {
+		visiting, stop := context.WithCancel(ctx)
+		defer stop()
+		if stops = append(stops, stop); p.regulars {
+			usual.Go(func() { n.Visit(visiting, regulars, p.victim, time.Hour) })
+		}
+	}
+	pause(ctx, leadIn)
+	for i, p := range r.phases() {
+		stops[i]()
 		if err := errors.Join(r.play(ctx, n, p, repeat, sensors), ctx.Err()); err != nil {
 			return err
 		}
@@ -111,24 +121,23 @@ func (r *runner) calibrate(ctx context.Context, n *lab.Network, backend string) 
 }
 
 func (r *runner) play(ctx context.Context, n *lab.Network, p phase, repeat int, sensors []*program) (err error) {
-	v := p.variants[repeat%len(p.variants)]
+	v := p.variants[(r.Variant-1+repeat)%len(p.variants)]
 	var frames []capture.Record
 	if v.flood.Protocol != 0 {
 		frames = v.flood.Frames(p.victim, int(min(r.AttackRate*r.Phase.Seconds(), maxFrames)), uint64(repeat))
 	}
 	var all sync.WaitGroup
-	var requests, served atomic.Int64
+	var requests, served, hostile, fed atomic.Int64
 	visit := func(visitors lab.Visitors, lasts time.Duration) {
 		all.Go(func() {
 			if asked, got := n.Visit(ctx, visitors, p.victim, lasts); lab.Clients.Contains(visitors.First) {
 				requests.Add(asked)
 				served.Add(got)
+			} else {
+				hostile.Add(asked)
+				fed.Add(got)
 			}
 		})
-	}
-	if p.regulars { // the requests of the lead-in do not count
-		go n.Visit(ctx, regulars, p.victim, leadIn)
-		pause(ctx, leadIn)
 	}
 	var from, to []reading
 	for _, s := range sensors {
@@ -160,6 +169,9 @@ func (r *runner) play(ctx context.Context, n *lab.Network, p phase, repeat int, 
 			Phase: p.name, Variant: v.name, Repeat: repeat + 1, Sensor: s.name, Verdict: "none", Actions: []string{}, Usage: s.usage(from[i], to[i]),
 			Rate: float64(laterPackets-packets) / seconds, Mbits: float64(laterBytes-bytes) * 8 / 1e6 / seconds,
 			Requests: requests.Load(), Served: served.Load(), Attack: n.Attacked.Count() - attacked, Reached: n.Reached.Count() - reached,
+		}
+		if hostile.Load() > 0 { // bots that are cut off send few packets
+			o.Attack, o.Reached = hostile.Load(), fed.Load()
 		}
 		if err = errors.Join(err, s.alive(), o.learn(s, p.victim, start)); err == nil && ctx.Err() == nil {
 			r.results.Phases = append(r.results.Phases, o)

@@ -22,6 +22,7 @@ type Options struct {
 	Load       time.Duration `json:"load_ns"`
 	AttackRate float64       `json:"attack_pps"`
 	LoadRate   float64       `json:"load_pps"`
+	Variant    int           `json:"first_variant"` // from 1
 	Repeats    int           `json:"repeats"`
 }
 
@@ -61,8 +62,8 @@ type Outcome struct {
 	// These are the same for sensors that ran side by side.
 	Requests int64 `json:"requests"`
 	Served   int64 `json:"served"`
-	Attack   int64 `json:"attack_packets"`
-	Reached  int64 `json:"attack_packets_at_server"`
+	Attack   int64 `json:"attack_sent"`   // packets of a flood, or requests of bots
+	Reached  int64 `json:"attack_passed"` // the packets that reached the server, or the requests that it served
 
 	Latency *Latency `json:"latency_ms,omitempty"`
 }

@@ -84,6 +84,8 @@ func (o *Options) check() error {
 		return errors.New("--phase and --load-time must be from 1s to 1m")
 	case !(min(o.AttackRate, o.LoadRate) >= 1000 && max(o.AttackRate, o.LoadRate) <= 2e6):
 		return errors.New("--attack-rate and --load-rate must be from 1000 to 2000000")
+	case o.Variant < 1:
+		return errors.New("--variant counts from 1")
 	case len(o.phases()) == 0:
 		return errors.New("--only matches no phase; they are named like normal, flash crowd and syn_flood mixed")
 	case os.Geteuid() != 0:

@@ -20,7 +20,6 @@ type variant struct {
 type phase struct {
 	name     string
 	variants []variant
-	attack   bool
 	regulars bool // the victim also has its usual visitors
 	victim   netip.Addr
 }
@@ -36,7 +35,7 @@ func bots(count int, rate float64, requests int) []lab.Visitors {
 	return []lab.Visitors{{First: lab.Nth(lab.Attackers, 1), Count: count, Rate: rate, Requests: requests, Path: "/page", Patience: 500 * time.Millisecond}}
 }
 
-var regulars = clients(1, 60, 60, 2, "/page")
+var regulars = clients(1, 30, 30, 2, "/page")
 
 var peace = []phase{
 	{name: "normal", regulars: true, variants: []variant{
@@ -45,7 +44,7 @@ var peace = []phase{
 		{name: "long connections", visitors: []lab.Visitors{clients(100, 20, 10, 30, "/page")}},
 	}},
 	{name: "flash crowd", regulars: true, variants: []variant{
-		{name: "tenfold", visitors: []lab.Visitors{clients(1000, 20_000, 600, 2, "/page")}},
+		{name: "twentyfold", visitors: []lab.Visitors{clients(1000, 20_000, 600, 2, "/page")}},
 		{name: "with a heavy client", visitors: []lab.Visitors{clients(1000, 20_000, 400, 2, "/page"), clients(200, 1, 20, 20, "/page")}},
 		{name: "single requests", visitors: []lab.Visitors{clients(1000, 20_000, 900, 1, "/page")}},
 	}},
@@ -88,7 +87,7 @@ var vectors = []phase{
 func (o *Options) phases() []phase {
 	all := slices.Clone(peace)
 	for _, p := range vectors {
-		all = append(all, phase{name: p.name + " alone", variants: p.variants, attack: true}, phase{name: p.name + " mixed", variants: p.variants, attack: true, regulars: true})
+		all = append(all, phase{name: p.name + " alone", variants: p.variants}, phase{name: p.name + " mixed", variants: p.variants, regulars: true})
 	}
 	for i := range all {
 		all[i].victim = lab.Nth(lab.Servers, (i+1)<<16+10)

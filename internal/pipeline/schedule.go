@@ -41,6 +41,10 @@ func (s *schedule) run() error {
 	for range depth {
 		s.spare = append(s.spare, make([]batch, len(s.meters)))
 	}
+	if len(s.meters) == 1 { // it finishes a chunk before it waits for the next, and wakes no other thread
+		s.serve(&s.changed, s.nextAlone)
+		return s.err
+	}
 	var group sync.WaitGroup
 	for worker := range s.meters {
 		group.Go(func() { s.serve(&s.changed, func() *stage { return s.next(worker) }) })
@@ -61,6 +65,15 @@ func (s *schedule) over() bool {
 
 func (s *schedule) canDeal() bool {
 	return !s.deal.busy && !s.last && len(s.spare) > 0
+}
+
+func (s *schedule) nextAlone() *stage {
+	for _, st := range [...]*stage{&s.meters[0], &s.judge} {
+		if st.done < s.deal.done {
+			return st
+		}
+	}
+	return &s.deal
 }
 
 // next returns the stage that a worker should do, or nil.

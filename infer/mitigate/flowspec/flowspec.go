@@ -113,7 +113,8 @@ func Feed(ctx context.Context, book mitigate.Book, out io.Writer) error {
 		case <-ctx.Done():
 		case <-ticks:
 		case <-watcher.Events:
-		case <-watcher.Errors:
+		case err := <-watcher.Errors:
+			slog.Warn("cannot watch the rules, and will find changes a moment later", "cause", err)
 		}
 	}
 }
