@@ -25,8 +25,8 @@ type Growing struct {
 	dir, home string // home holds the pieces, and each share's totals
 }
 
-// Grow opens the dataset of the writers that have an id in common, or starts it.
-func Grow(location, id string) (*Growing, error) {
+// Grow opens the dataset of the writers that have an id in common. Unless they have begun, it may start it.
+func Grow(location, id string, begun bool) (*Growing, error) {
 	fsys, dir, err := store.At(location)
 	if err != nil {
 		return nil, err
@@ -39,7 +39,11 @@ func Grow(location, id string) (*Growing, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name }) {
+	switch {
+	case slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name }):
+	case begun:
+		return nil, fmt.Errorf("%s is not the dataset that this group or job has begun: name that one, or start afresh", location)
+	case len(entries) > 0:
 		return nil, fmt.Errorf("%s is not empty, and what it holds is not from this group or job: choose another folder", location)
 	}
 	g := &Growing{fsys, dir, filepath.Join(dir, name)}
@@ -72,7 +76,7 @@ type share struct {
 
 // Join moves a sealed piece's files into a folder of each view, which may be "",
 // and adds it to a share of the manifest. It may be repeated, also after a crash
-// within it, until the share has a later piece.
+// within it. A share's pieces must have rising names.
 func (g *Growing) Join(shareName, piece, folder string) error {
 	from := filepath.Join(g.home, piece)
 	m, err := readManifest(g.fs, from)
@@ -105,7 +109,7 @@ func (g *Growing) Join(shareName, piece, folder string) error {
 // count adds a piece to its share. A piece's inputs and warnings cover all before it.
 func (g *Growing) count(file string, piece share) error {
 	old, err := g.readShare(file)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) || old.Piece == piece.Piece {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) || old.Piece >= piece.Piece {
 		return err
 	}
 	old.Inputs, old.Warnings = nil, nil
@@ -163,7 +167,7 @@ func (g *Growing) Clear() error {
 	return cmp.Or(g.fs.RemoveAll(g.home), g.fs.MkdirAll(g.home))
 }
 
-// Finish makes it an ordinary dataset, to which nothing can be added.
+// Finish lists the files in the manifest, once all pieces are joined.
 func (g *Growing) Finish() (*Manifest, error) {
 	m, err := readManifest(g.fs, g.dir)
 	if err != nil {
@@ -179,17 +183,14 @@ func (g *Growing) Finish() (*Manifest, error) {
 			view.Files = append(view.Files, path.Join(string(name), e.Name()))
 		}
 	}
-	if err := store.WriteFile(g.fs, filepath.Join(g.dir, ManifestName), m.write); err != nil {
-		return nil, err
-	}
-	return m, g.fs.RemoveAll(g.home)
+	return m, store.WriteFile(g.fs, filepath.Join(g.dir, ManifestName), m.write)
 }
 
-// Sweep deletes the pieces that will never be joined.
-func (g *Growing) Sweep(abandoned func(piece string) bool) {
+// Sweep deletes the pieces and scratch files that are of no more use.
+func (g *Growing) Sweep(abandoned func(name string) bool) {
 	entries, _ := g.fs.ReadDir(g.home) // what stays is in nobody's way
 	for _, e := range entries {
-		if e.IsDir() && abandoned(e.Name()) {
+		if abandoned(e.Name()) {
 			_ = g.fs.RemoveAll(filepath.Join(g.home, e.Name()))
 		}
 	}

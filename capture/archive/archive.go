@@ -29,6 +29,18 @@ type Archive struct {
 	fs    store.FS
 	root  string
 	below string // the day or hour that was opened, if not all
+	guard func() error
+}
+
+// Guarded returns the archive for a writer that may be replaced. Guard is called
+// right before each change to a segment, which its error prevents.
+func (a *Archive) Guarded(guard func() error) *Archive { return &Archive{a.fs, a.root, a.below, guard} }
+
+func (a *Archive) permit() error {
+	if a.guard == nil {
+		return nil
+	}
+	return a.guard()
 }
 
 // ErrNone says that a location is not in an archive.

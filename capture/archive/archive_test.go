@@ -275,3 +275,18 @@ func TestVersion1Opens(t *testing.T) {
 		t.Errorf("got %q, %q", lines(got), warnings)
 	}
 }
+
+func TestAReplacedWriterChangesNothing(t *testing.T) {
+	var replaced error
+	a := must(archive.Create(t.TempDir()))
+	s := a.Guarded(func() error { return replaced }).NewStream(archive.Track{Partitions: 1})
+	defer s.Abandon()
+	check(s.Write(0, steps(0)))
+	check(s.Sync())
+	before := must(a.List(always, always))
+	replaced = fs.ErrClosed
+	check(s.Write(1, steps(1))) // into its buffer
+	if s.Sync() == nil || s.Seal() == nil || s.Write(2, steps(700)) == nil || !slices.Equal(must(a.List(always, always)), before) {
+		t.Errorf("the archive holds %v, and held %v", must(a.List(always, always)), before)
+	}
+}

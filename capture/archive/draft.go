@@ -32,6 +32,7 @@ type draft struct {
 	size   int64 // with the buffer
 	synced int64
 	index  *index.Builder
+	permit func() error
 }
 
 func (d *draft) path(a *Archive) string { return filepath.Join(a.root, d.Name.Path()) }
@@ -43,7 +44,7 @@ func (d *draft) create(a *Archive) (err error) {
 			return err
 		}
 	}
-	if err := a.fs.MkdirAll(filepath.Dir(path)); err != nil {
+	if err := cmp.Or(a.fs.MkdirAll(filepath.Dir(path)), a.permit()); err != nil {
 		return err
 	}
 	file, err := a.fs.Create(path)
@@ -51,6 +52,7 @@ func (d *draft) create(a *Archive) (err error) {
 		return err
 	}
 	d.file, d.buffer, d.size, d.index = file, pcap.AppendHeader(nil, d.Name.Link), fileHeader, index.NewBuilder()
+	d.permit = a.permit
 	return a.fs.Sync(filepath.Dir(path))
 }
 
@@ -58,9 +60,15 @@ func (d *draft) create(a *Archive) (err error) {
 func (d *draft) adopt(a *Archive) error {
 	path := d.path(a)
 	d.size, d.index = fileHeader, index.NewBuilder()
+	if err := a.permit(); err != nil {
+		return err
+	}
 	err := a.fs.Seize(path)
 	if err == nil {
 		err = d.scan(a)
+	}
+	if err := a.permit(); err != nil {
+		return err
 	}
 	_, torn := errors.AsType[*pcap.DamageError](err)
 	switch {
@@ -124,6 +132,9 @@ func (d *draft) add(step int64, records []capture.Record) (int, error) {
 }
 
 func (d *draft) flush() error {
+	if err := d.permit(); err != nil {
+		return err
+	}
 	_, err := d.file.Write(d.buffer)
 	d.buffer = d.buffer[:0]
 	return err
@@ -145,7 +156,10 @@ func (d *draft) seal(a *Archive) error {
 	} else if d.found != d.Notes.Packets { // the messages have expired, so its steps are left to its timestamps
 		return nil
 	}
-	if err := d.index.Save(a.fs, d.path(a)); err != nil {
+	if err := a.permit(); err != nil {
+		return err
+	}
+	if err := cmp.Or(d.index.Save(a.fs, d.path(a)), a.permit()); err != nil {
 		return err
 	}
 	d.Notes.Version = Version

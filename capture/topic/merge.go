@@ -170,10 +170,11 @@ func (s *Source) dismiss(r *run, why outcome) {
 	s.announce(r)
 }
 
-// forget drops the oldest run that ended without a warning, once there are many.
+// forget drops the oldest run that has ended, once there are many.
 func (s *Source) forget() {
 	const remembered = 1000
-	if i := slices.IndexFunc(s.runs, func(r *run) bool { return r.state == retired && r.warnings() == nil }); i >= 0 && len(s.runs) > remembered {
+	if i := slices.IndexFunc(s.runs, func(r *run) bool { return r.state == retired }); i >= 0 && len(s.runs) > remembered {
+		s.stale += s.runs[i].stale
 		delete(s.known, s.runs[i].id)
 		s.runs = slices.Delete(s.runs, i, i+1)
 	}

@@ -80,6 +80,17 @@ type message struct {
 
 func (m *message) size() int { return len(m.pcap) + len(m.marks) }
 
+// firstStep returns the step that is open as it begins, or else the first that it opens.
+func (m *message) firstStep() int64 {
+	first, _, _ := bytes.Cut(m.marks, []byte{','})
+	if m.start.step == noStep {
+		if marks, _ := parseMarks(first, math.MaxInt, nil); len(marks) > 0 {
+			return marks[0].Step
+		}
+	}
+	return m.start.step
+}
+
 func (m *message) record(partition int) *kgo.Record {
 	number := func(n int64) []byte { return strconv.AppendInt(nil, n, 10) }
 	headers := []kgo.RecordHeader{

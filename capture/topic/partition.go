@@ -10,7 +10,7 @@ import (
 )
 
 // OpenPartition follows one partition, which has its lanes' packets and all the
-// marks. It goes on from a saved place, unless that is nil.
+// marks. It goes on from a saved place.
 func OpenPartition(ctx context.Context, at kafka.Location, id int, saved *Saved) (*Source, error) {
 	log, span, err := kafka.OpenPartition(ctx, at, id, true)
 	if err != nil {
@@ -18,10 +18,8 @@ func OpenPartition(ctx context.Context, at kafka.Location, id int, saved *Saved)
 	}
 	s := newSource(log, at, true)
 	s.part, s.budget = true, defaultLimits.budget/4 // a process has several
-	s.partitions = []*partition{{id: id, scanned: span.Start, end: span.End}}
-	if saved != nil {
-		s.restore(saved)
-	}
+	s.partitions = []*partition{{id: id, end: span.End}}
+	s.restore(saved)
 	return s, nil
 }
 

@@ -3,8 +3,10 @@ package topic
 import (
 	"bytes"
 	"encoding/gob"
+	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"weir/capture"
 	"weir/internal/kafka"
@@ -12,7 +14,7 @@ import (
 
 // readSaving reads a partition to a step, with a new source for each chunk.
 func readSaving(t *testing.T, location string, partition int, until int64) (all steps, last *Source) {
-	var saved *Saved
+	saved := Start(0, false)
 	for !slices.ContainsFunc(all, func(s step) bool { return s.Number == until && s.Restart }) {
 		last = must(OpenPartition(t.Context(), must(kafka.Parse(location)), partition, saved))
 		last.budget = 1 << 20
@@ -60,4 +62,18 @@ func TestAGapIsCountedOnceAcrossCheckpoints(t *testing.T) {
 	all, source := readSaving(t, location, 0, 10)
 	equal(t, []string{"5 false 4096", "6 false 4096", "7 false 808", "9 false 9001", "10 true 0"}, all.counts())
 	wantWarnings(t, source, "lost 2 of its messages")
+}
+
+func TestALiveProbeThatStartsBehindIsNotPutOff(t *testing.T) {
+	t.Parallel()
+	location, now := topics(t)(1), time.Now().UnixNano()/int64(capture.Step)
+	first := writer(t, location, traffic(now-100, now-50, 1, 0)).sync()
+	s := open(t, location, Options{})
+	all := readTo(t, s, nil, now-50, false)
+	second := writer(t, location)
+	check(first.sync().Write(traffic(now-49, now, 1, 0)))
+	check(second.Write(traffic(now-90, now, 1, 0)))
+	first.sync()
+	second.sync()
+	equal(t, fmt.Sprint(now-1, false, 2), readTo(t, s, all, now, false).counts()[99])
 }

@@ -138,8 +138,10 @@ func (s *Source) note(r *run, t *track, m *message, record *kgo.Record) {
 	if m.size() > len(emptyPcap) {
 		r.advanced, r.stepped = r.heard, true
 	}
-	if m.start.step != noStep && record.Timestamp.Sub(time.Unix(0, m.start.step*int64(capture.Step))).Abs() < liveLag {
-		r.live = true
+	if step := m.firstStep(); step != noStep && record.Timestamp.Sub(time.Unix(0, step*int64(capture.Step))).Abs() < liveLag {
+		if r.live = true; r.state == deferred { // it has caught up with the wall clock, and the others may never end
+			r.state, r.apart = waiting, false
+		}
 	}
 }
 

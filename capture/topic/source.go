@@ -55,6 +55,7 @@ type Source struct {
 	done     []uint64 // for the next of those
 
 	foreign, expired int64
+	stale            int64 // packets of the runs that are forgotten
 	packets, scanned atomic.Int64
 	total            int64
 }
@@ -130,7 +131,7 @@ func (s *Source) Progress() (done, total int64) {
 func (s *Source) Report() capture.Report {
 	report := capture.Report{Inputs: []capture.Input{{Name: s.name, Format: "kafka", Packets: s.packets.Load()}}}
 	warn := func(sentence string) { report.Warnings = append(report.Warnings, s.name+": "+sentence) }
-	var stale int64
+	stale := s.stale
 	for _, r := range s.runs {
 		stale += r.stale
 		for _, sentence := range r.warnings() {

@@ -8,13 +8,14 @@ import (
 // Saved is how far a partition's source has come, for gob to store. It holds no
 // packets: messages that were read ahead are fetched again.
 type Saved struct {
-	Scanned                   int64
-	Step, Unclosed            int64
-	Restart                   bool
-	Foreign, Expired, Packets int64
-	Done                      []uint64
-	Runs                      []savedRun
-	Pending, Crew             []int // in Runs
+	Scanned                          int64
+	Step, Unclosed                   int64
+	Restart                          bool
+	Foreign, Expired, Stale, Packets int64
+	Midway                           bool
+	Done                             []uint64
+	Runs                             []savedRun
+	Pending, Crew                    []int // in Runs
 }
 
 type savedRun struct {
@@ -36,6 +37,11 @@ type savedRun struct {
 // A place is where a message stands in its partition and in its run.
 type place struct{ Offset, Sequence int64 }
 
+// Start is the place at an offset. Midway says that the messages before it are left out on purpose.
+func Start(offset int64, midway bool) *Saved {
+	return &Saved{Scanned: offset, Step: noStep, Unclosed: noStep, Midway: midway}
+}
+
 // Offset is the first that the source still needs.
 func (s *Saved) Offset() int64 {
 	offset := s.Scanned
@@ -51,7 +57,7 @@ func (s *Saved) Offset() int64 {
 func (s *Source) Save() *Saved {
 	saved := &Saved{
 		Scanned: s.partitions[0].scanned, Step: s.step, Unclosed: s.unclosed, Restart: s.restart,
-		Foreign: s.foreign, Expired: s.expired, Packets: s.packets.Load(), Done: slices.Clone(s.done),
+		Stale: s.stale, Midway: s.midway, Foreign: s.foreign, Expired: s.expired, Packets: s.packets.Load(), Done: slices.Clone(s.done),
 	}
 	for _, r := range s.runs {
 		t := &r.tracks[0]
@@ -87,6 +93,7 @@ func (s *Source) restore(saved *Saved) {
 	p, now := s.partitions[0], time.Now()
 	p.scanned, s.step, s.unclosed, s.restart = saved.Scanned, saved.Step, saved.Unclosed, saved.Restart
 	s.foreign, s.expired, s.done = saved.Foreign, saved.Expired, saved.Done
+	s.stale, s.midway = saved.Stale, saved.Midway
 	s.packets.Store(saved.Packets)
 	for _, old := range saved.Runs {
 		r := &run{

@@ -3,14 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"reflect"
+	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"weir/capture/sieve"
 	"weir/internal/pipeline"
 )
 
@@ -46,9 +45,12 @@ that reads packets reads an archive. Nothing is deleted unless a limit is set.`,
 			var done pipeline.Replayed
 			switch {
 			case err != nil:
-			case topic && (len(input.mirrors) > 0 || !reflect.DeepEqual(input.Sieve, sieve.Options{})):
-				err = errors.New("a topic is archived whole: give --filter, --mirror, --dedup, --from and --until to the probe")
+			case topic && (input.Sieve.Filter != "" || !input.Sieve.From.IsZero() || !input.Sieve.Until.IsZero()):
+				err = errors.New("a topic is archived whole: give --filter, --from and --until to the probe")
 			case topic:
+				if input.Sieve.Dedup || len(input.mirrors) > 0 { // as from a config file that all commands share
+					slog.Info("a topic is archived whole, so give --dedup and --mirror to the commands that read the archive")
+				}
 				done, err = pipeline.ServeArchive(cmd.Context(), group.Options, o)
 			default:
 				err = input.read(cmd, args, "archiving", func(source *pipeline.Source) (err error) {

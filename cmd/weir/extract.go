@@ -60,7 +60,7 @@ Inputs are pcap or pcapng files (plain, gzip, zstd or xz), directories of them,
 			o.Workers, o.Recorded = g.workers, recorded(cmd)
 			if member, err := group.options(args, &input); err != nil {
 				return err
-			} else if member != nil {
+			} else if member != nil && stage == "" {
 				served, err := pipeline.ServeExtract(cmd.Context(), *member, o)
 				if err != nil {
 					return err

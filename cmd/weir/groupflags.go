@@ -18,7 +18,7 @@ type groupFlags struct{ service.Options }
 func (f *groupFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.Name, "group", "", "run as a member of the consumer group of this `name`; another copy shares the work")
-	flags.StringVar(&f.State, "state", "", "`directory` of the group's checkpoints, on disk or HDFS, which all members share")
+	flags.StringVar(&f.State, "state", "", "`directory` of the group's checkpoints, on disk or HDFS, which all members share; an archive keeps its own")
 	flags.DurationVar(&f.Every, "checkpoint", 0, "`time` between checkpoints (default 1m, and 10s for an archive)")
 }
 

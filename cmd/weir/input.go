@@ -43,7 +43,7 @@ func (m moment) String() string {
 
 func (m moment) Set(text string) (err error) {
 	if *m.Time, err = (stamp.Parser{}).Parse(text); errors.Is(err, stamp.ErrNoZone) {
-		return fmt.Errorf("%w: end it with Z or an offset such as +01:00", err)
+		return errors.New("it has no time zone: write it like 2026-03-01T14:00Z or 2026-03-01T15:00+01:00")
 	}
 	return err
 }

@@ -18,7 +18,7 @@ func (l *Log) ID() string { return hex.EncodeToString(l.topic.ID[:]) }
 func (l *Log) Replicas() int { return len(l.topic.Partitions[0].Replicas) }
 
 // Trim deletes the messages before an offset in each partition.
-func (l *Log) Trim(ctx context.Context, before []int64) error {
+func (l *Log) Trim(ctx context.Context, before map[int]int64) error {
 	var offsets kadm.Offsets
 	for partition, offset := range before {
 		offsets.AddOffset(l.client.at.Topic, int32(partition), offset, -1)

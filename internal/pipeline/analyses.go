@@ -11,7 +11,6 @@ import (
 	"weir/features/flow"
 	"weir/features/window"
 	"weir/infer/incident"
-	"weir/internal/store"
 )
 
 // sharedExtraction is Extract as an analysis.
@@ -38,7 +37,7 @@ func shareExtraction(o ExtractOptions) (*sharedExtraction, error) {
 
 // shape returns the settings that all parts of a dataset must have in common.
 func (x *sharedExtraction) shape() map[string]string {
-	settings := map[string]string{"the command": "extract", "--output": store.Join(x.Dir), "--format": string(x.Format), "--headings": x.Headings}
+	settings := map[string]string{"the command": "extract", "--format": string(x.Format), "--headings": x.Headings}
 	for view, columns := range x.columns {
 		settings["the digest of the columns of "+string(view)] = digest(definitions(columns))
 		for name, value := range x.Settings.Pinned(view) {

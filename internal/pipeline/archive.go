@@ -81,18 +81,14 @@ func (r *Replayed) add(records []capture.Record) {
 }
 
 // ServeArchive stores a topic, alone or with a group's other members. Its state
-// is in the archive unless s names another place.
+// is always in the archive, so that no two can store a topic there twice.
 func ServeArchive(ctx context.Context, s service.Options, o ArchiveOptions) (Replayed, error) {
 	a, err := archive.Create(o.To)
 	if err != nil {
 		return Replayed{}, err
 	}
 	s.Fixed = map[string]string{"the command": "archive"}
-	if s.State == "" {
-		s.State = store.Join(o.To, ".state")
-	} else {
-		s.Fixed["--to"] = o.To
-	}
+	s.State, s.ByTopic = store.Join(o.To, ".state"), true
 	s.Shared = map[string]string{"--keep": o.Retention.Age.String(), "--keep-size": humanize.Comma(o.Retention.Size)}
 	s.Every = cmp.Or(s.Every, 10*time.Second) // it is small, and a new owner reads all that was written since
 	g, err := service.Open(ctx, s)
@@ -101,17 +97,22 @@ func ServeArchive(ctx context.Context, s service.Options, o ArchiveOptions) (Rep
 	} else if err != nil {
 		return Replayed{}, err
 	}
-	m, start := &archiver{Group: g, archive: a, retention: o.Retention, done: Replayed{To: a.String()}}, time.Now()
+	m, start := &archiver{Group: g, done: Replayed{To: a.String()}}, time.Now()
+	// Only a member that was let in may delete, and it does so first, in case the disk is full.
+	var admitted sync.Once
+	stop := func() {}
+	defer func() { stop() }()
 	err = g.Run(ctx, func(partition int) []service.Duty {
+		admitted.Do(func() { stop = keepWithin(a, o.Retention) })
 		return []service.Duty{{Name: dutyName(partition), New: func(_ context.Context, claim service.Claim) service.Task {
-			return &archiveTask{archiver: m, claim: claim, partition: partition}
+			return &archiveTask{archiver: m, archive: a, claim: claim, partition: partition}
 		}}}
 	})
 	m.done.Seconds = time.Since(start).Seconds()
 	return m.done, err
 }
 
-// keepWithin applies a retention now and then, and once more when it is stopped.
+// keepWithin applies a retention at once, then now and again, and once more when it is stopped.
 func keepWithin(a *archive.Archive, r archive.Retention) (stop func()) {
 	var next time.Time
 	expire := func() {
@@ -121,6 +122,7 @@ func keepWithin(a *archive.Archive, r archive.Retention) (stop func()) {
 		}
 		next = time.Now().Add(20 * time.Since(start)) // a large archive takes a while to list
 	}
+	expire()
 	halt := every(time.Second, func() {
 		if time.Now().After(next) {
 			expire()

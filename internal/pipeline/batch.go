@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/klauspost/compress/s2"
 
@@ -60,7 +61,7 @@ func (b Batch) begin(planned bool) (s *batchStage, err error) {
 	if s.sharedExtraction, err = shareExtraction(b.Options); err != nil {
 		return nil, err
 	}
-	if s.dataset, err = datasets.Grow(b.Options.Dir, "stages"); err != nil {
+	if s.dataset, err = datasets.Grow(b.Options.Dir, "stages", false); err != nil {
 		return nil, err
 	}
 	terms := digest(version.Number, s.shape(), b.Input.Sieve)
@@ -112,7 +113,7 @@ func (s *batchStage) pieces(share string) *pieces {
 	return &pieces{x: s.extraction, dataset: s.dataset, nextName: func() string { return name }}
 }
 
-// finish records the piece as its share's result.
+// finish makes the piece its share's result, unless another attempt was first.
 func (s *batchStage) finish(share string, p *pieces, account Account) error {
 	piece, seal, err := p.cut(account)
 	if err == nil {
@@ -121,7 +122,15 @@ func (s *batchStage) finish(share string, p *pieces, account Account) error {
 	if err != nil {
 		return err
 	}
-	return s.write(share+".done", piece)
+	// Of two folders that are given one name, the first keeps it.
+	if err := s.write(piece+".done/piece", piece); err != nil {
+		return err
+	}
+	if err := store.Anywhere.Rename(s.dataset.Scratch(piece+".done"), s.dataset.Scratch(share+".done")); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	s.dataset.Sweep(func(name string) bool { return strings.HasPrefix(name, piece) })
+	return nil
 }
 
 // Meter turns a share's packets into flows and summaries.
@@ -188,14 +197,15 @@ func (b Batch) Judge(ctx context.Context) (*Extracted, error) {
 	}
 	pieces := make([]string, s.plan.Shares+1)
 	for share := range s.plan.Shares {
-		if err := s.read(dutyName(share)+".done", &pieces[share]); err != nil {
+		if err := s.read(dutyName(share)+".done/piece", &pieces[share]); err != nil {
 			return nil, fmt.Errorf("--stage %d has not finished: %w", share, err)
 		}
 	}
 	last := &pieces[s.plan.Shares]
-	if err = s.read("judge.done", last); errors.Is(err, fs.ErrNotExist) {
-		if err = s.judge(ctx, pieces[:s.plan.Shares]); err == nil {
-			err = s.read("judge.done", last)
+	if err = s.read("judge.done/piece", last); errors.Is(err, fs.ErrNotExist) {
+		failure := s.judge(ctx, pieces[:s.plan.Shares]) // which is none if another attempt has succeeded
+		if err = s.read("judge.done/piece", last); err != nil {
+			err = cmp.Or(failure, err)
 		}
 	}
 	for _, piece := range pieces {
@@ -210,6 +220,7 @@ func (b Batch) Judge(ctx context.Context) (*Extracted, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.dataset.Sweep(func(name string) bool { return strings.HasSuffix(name, ".summaries") })
 	done := extracted(b.Options.Dir, Account{Packets: m.Packets, Report: capture.Report{Warnings: m.Warnings}}, m)
 	if b.Options.Rules != nil && !slices.ContainsFunc([]column.View{column.Flows, column.Windows}, func(v column.View) bool { return len(done.Views[v].Classes) > 1 }) {
 		done.Warnings = append(done.Warnings, "all rows have one label; weir label check says whether the rules fit these packets")

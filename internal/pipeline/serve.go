@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,7 @@ import (
 	"weir/infer/incident"
 	"weir/internal/kafka"
 	"weir/internal/service"
+	"weir/internal/store"
 )
 
 // ServeOptions make a command a member of a consumer group.
@@ -41,7 +43,10 @@ func ServeExtract(ctx context.Context, s ServeOptions, o ExtractOptions) (*Serve
 	if err != nil {
 		return nil, err
 	}
-	s.Fixed = x.shape()
+	s.Fixed, s.Shared = x.shape(), map[string]string{"--output": o.Dir}
+	if !store.IsRemote(o.Dir) {
+		s.Shared["--output"], _ = filepath.Abs(o.Dir) // if that fails, so will writing
+	}
 	return serve(ctx, s, x, &x.extraction)
 }
 
@@ -110,9 +115,9 @@ func serve(ctx context.Context, s ServeOptions, a analysis, x *extraction) (*Ser
 	}
 	m := &member{Group: g, analysis: a, sieve: s.Sieve, summaries: g.At, extraction: x, served: served}
 	m.summaries.Topic = fmt.Sprintf("weir-summaries.%s.%s", g.Name, g.ID)
-	m.summaries.Partitions, m.summaries.Replicas, m.summaries.Compression = len(g.Spans), g.Replicas, "snappy"
+	m.summaries.Partitions, m.summaries.Replicas, m.summaries.Compression = g.Partitions, g.Replicas, "snappy"
 	if x != nil {
-		if m.dataset, err = datasets.Grow(x.Dir, m.ID); err != nil {
+		if m.dataset, err = datasets.Grow(x.Dir, m.ID, g.Begun); err != nil {
 			return nil, err
 		}
 	}

@@ -21,8 +21,6 @@ import (
 // An archiver is a member that stores a topic.
 type archiver struct {
 	*service.Group
-	archive   *archive.Archive
-	retention archive.Retention
 
 	mu   sync.Mutex
 	done Replayed
@@ -31,13 +29,14 @@ type archiver struct {
 // An archiveTask stores one partition. It keeps the runs apart, so no probe waits for another, and none is too late.
 type archiveTask struct {
 	*archiver
+	archive   *archive.Archive // guarded
 	claim     service.Claim
 	partition int
 	saved     savedArchive
 
 	pages    chan kafka.Page // closed at the end, or with fetchErr set
 	fetchErr error
-	stops    []func()
+	stop     func()
 
 	changed      bool
 	held, synced time.Time
@@ -63,6 +62,8 @@ type archivedRun struct {
 const (
 	// quiet is the silence after which a run's segments are sealed.
 	quiet = 10 * time.Second
+	// lease is how long an owner writes without looking for a newer one, which waits that out.
+	lease = 100 * time.Millisecond
 	// rememberedRuns is enough to know a repeated message.
 	rememberedRuns = 1000
 )
@@ -70,6 +71,9 @@ const (
 func (t *archiveTask) Restore(dec *gob.Decoder) error { return dec.Decode(&t.saved) }
 
 func (t *archiveTask) Start(ctx context.Context) error {
+	if t.archive = t.archive.Guarded(t.hold); t.claim.Owner() > 1 {
+		time.Sleep(2 * lease)
+	}
 	for _, r := range t.saved.Runs {
 		r.heard = time.Now()
 		if err := t.archive.Resume(r.Stream); err != nil {
@@ -81,14 +85,11 @@ func (t *archiveTask) Start(ctx context.Context) error {
 		return brokerFault(err)
 	}
 	if !t.saved.Started {
-		t.saved.Started, t.saved.Offset, t.changed = true, span.Start, true
+		t.saved.Started, t.saved.Offset, t.changed = true, t.Group.Start(t.partition), true
 	}
 	t.pages = make(chan kafka.Page, 2)
-	fetching, stop := context.WithCancel(ctx)
-	go t.fetch(fetching, log, kafka.Span{Start: t.saved.Offset, End: span.End})
-	if t.stops = append(t.stops, stop); t.partition == 0 {
-		t.stops = append(t.stops, keepWithin(t.archive, t.retention))
-	}
+	ctx, t.stop = context.WithCancel(ctx)
+	go t.fetch(ctx, log, kafka.Span{Start: t.saved.Offset, End: span.End})
 	return nil
 }
 
@@ -136,11 +137,17 @@ func (t *archiveTask) Work(ctx context.Context) (err error) {
 
 // hold makes sure that a process that was paused writes nothing to files that have a new owner.
 func (t *archiveTask) hold() error {
-	if time.Since(t.held) < syncEvery {
-		return nil
+	for time.Since(t.held) >= lease {
+		asked := time.Now()
+		if err := t.claim.Held(); err != nil {
+			return err
+		}
+		// An answer from before a pause is worth nothing, but a slow server must not stop all work.
+		if t.held = asked; time.Since(asked) < time.Second {
+			break
+		}
 	}
-	t.held = time.Now()
-	return t.claim.Held()
+	return nil
 }
 
 // settle syncs the open segments, and seals those of runs that have been silent for so long.
@@ -154,9 +161,6 @@ func (t *archiveTask) settle(silence time.Duration) error {
 		if time.Since(r.heard) >= silence && !r.Stream.Repeating() {
 			finish, t.changed = r.Stream.Seal, true
 		}
-		if err := t.hold(); err != nil {
-			return err
-		}
 		if err := finish(); err != nil {
 			return err
 		}
@@ -167,9 +171,6 @@ func (t *archiveTask) settle(silence time.Duration) error {
 func (t *archiveTask) store(page kafka.Page) error {
 	if page.Next == t.saved.Offset {
 		return nil
-	}
-	if err := t.hold(); err != nil {
-		return err
 	}
 	if page.Expired {
 		t.warn("%d messages of partition %d expired before they were archived", page.Next-page.From, t.partition)
@@ -230,7 +231,7 @@ func (t *archiveTask) run(m *topic.Message) *archivedRun {
 		runs = slices.Delete(runs, i, i+1)
 	}
 	r := &archivedRun{ID: m.Run, Stream: t.archive.NewStream(archive.Track{Probe: m.Probe, Run: m.Run, Partition: t.partition, Partitions: m.Partitions})}
-	if t.At.Newest && !t.UntilEnd {
+	if t.Midway {
 		r.Sequence = m.Sequence
 	}
 	t.saved.Runs = append(runs, r)
@@ -256,13 +257,19 @@ func (t *archiveTask) Checkpoint() (*service.Checkpoint, error) {
 	for _, r := range t.saved.Runs {
 		saved.Runs = append(saved.Runs, &archivedRun{ID: r.ID, Sequence: r.Sequence, Stream: r.Stream.Copy()})
 	}
-	t.changed = false
-	return &service.Checkpoint{Save: func(enc *gob.Encoder) error { return enc.Encode(saved) }, Publish: nothing, Offset: saved.Offset}, nil
+	packets, bytes := t.account.Packets, t.account.Bytes
+	t.changed, t.account.Packets, t.account.Bytes = false, 0, 0
+	return &service.Checkpoint{Save: func(enc *gob.Encoder) error { return enc.Encode(saved) }, Offset: saved.Offset, Publish: func() error {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.done.Packets, t.done.Bytes = t.done.Packets+packets, t.done.Bytes+bytes
+		return nil
+	}}, nil
 }
 
 func (t *archiveTask) Close() {
-	for _, stop := range t.stops {
-		stop()
+	if t.stop != nil {
+		t.stop()
 	}
 	for _, r := range t.saved.Runs {
 		r.Stream.Abandon()
@@ -272,6 +279,5 @@ func (t *archiveTask) Close() {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.done.Packets, t.done.Bytes = t.done.Packets+t.account.Packets, t.done.Bytes+t.account.Bytes
 	t.done.Warnings = append(t.done.Warnings, t.account.Warnings...)
 }

@@ -49,7 +49,7 @@ func (t *judgeTask) Start(ctx context.Context) (err error) {
 		err = service.Fatal(decode(saved.State, t.half.state...))
 	}
 	if err == nil {
-		t.receiver, err = relay.NewReceiver(ctx, t.summaries, saved.Match)
+		t.receiver, err = relay.NewReceiver(ctx, t.summaries, t.At, saved.Match)
 	}
 	return brokerFault(err)
 }

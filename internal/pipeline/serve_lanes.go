@@ -27,8 +27,7 @@ type lanesTask struct {
 
 	origin  topic.Origin // of the open step, with what has ended since the last one was sent
 	changed bool
-	// counted is the account at the start, and at the last checkpoint.
-	counted [2]datasets.Packets
+	counted datasets.Packets // up to the last checkpoint
 }
 
 type savedPartition struct {
@@ -51,7 +50,7 @@ func (t *lanesTask) Start(ctx context.Context) (err error) {
 	}
 	if saved.Source != nil {
 		err = service.Fatal(t.half.restore(saved.Lanes))
-	} else if t.partition == 0 {
+	} else if saved.Source = topic.Start(t.member.Start(t.partition), t.Midway); t.partition == 0 {
 		err = t.pieces.showColumns()
 	}
 	if err != nil {
@@ -63,8 +62,7 @@ func (t *lanesTask) Start(ctx context.Context) (err error) {
 	if t.source, err = t.sieve.Apply(t.topic); err != nil {
 		return service.Fatal(err)
 	}
-	t.counted[0] = t.account().Packets
-	if t.counted[1] = t.counted[0]; !t.judged() {
+	if t.counted = t.account().Packets; !t.judged() {
 		return nil
 	}
 	if t.sender, err = relay.NewSender(ctx, t.summaries, t.partition); err == nil {
@@ -112,26 +110,24 @@ func (t *lanesTask) Checkpoint() (*service.Checkpoint, error) {
 		return nil, err
 	}
 	account := t.account()
-	account.Packets, t.counted[1], t.changed = account.Packets.Plus(t.counted[1], -1), account.Packets, false
+	account.Packets, t.counted, t.changed = account.Packets.Plus(t.counted, -1), account.Packets, false
 	piece, seal, err := t.pieces.cut(account)
 	saved, sent := savedPartition{t.topic.Save(), t.origin, lanes, piece}, nothing
 	if t.sender != nil {
 		sent = t.sender.Barrier()
 	}
 	return &service.Checkpoint{
-		Save:    func(enc *gob.Encoder) error { return cmp.Or(seal(), enc.Encode(saved), sent()) },
-		Publish: func() error { return t.publish(piece) },
-		Offset:  saved.Source.Offset(),
+		Save: func(enc *gob.Encoder) error { return cmp.Or(seal(), enc.Encode(saved), sent()) },
+		Publish: func() error {
+			t.count(account, incident.Totals{})
+			return t.publish(piece)
+		},
+		Offset: saved.Source.Offset(),
 	}, err
 }
 
 func (t *lanesTask) Close() {
 	t.pieces.abort()
-	if t.source != nil {
-		account := t.account()
-		account.Packets = account.Packets.Plus(t.counted[0], -1)
-		t.count(account, incident.Totals{})
-	}
 	if t.topic != nil {
 		_ = t.topic.Close() // it only reads
 	}

@@ -131,6 +131,13 @@ func TestServicesThatRestartGiveTheRowsOfAFile(t *testing.T) {
 				_, err := job.Meter(t.Context(), share%shares)
 				succeed(t, err)
 			}
+			var attempts sync.WaitGroup
+			for range 2 {
+				attempts.Go(func() { _, _ = job.Judge(t.Context()) })
+			}
+			attempts.Wait()
+			_, err = job.Meter(t.Context(), 0)
+			succeed(t, err)
 			_, err = job.Judge(t.Context())
 			succeed(t, err)
 			if got := testrows.Must(t, job.Options.Dir); got != want || shares != partitions {

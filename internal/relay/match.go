@@ -27,6 +27,7 @@ type Feed struct {
 	Joined  bool  // it is part of the open stream
 	Reached []reach
 	queue   []*Step
+	excused []uint64 // stretches of which its partition has nothing left
 }
 
 // A reach is the last step of a stretch that a feed has had. The newest come last.
@@ -112,8 +113,7 @@ func (m *Match) lead() (lead *Step) {
 func (m *Match) muster(lead *Step) (ready, changed bool) {
 	ready = true
 	for i := range m.Feeds {
-		f := &m.Feeds[i]
-		ready = ready && (f.head() != nil || i >= lead.Partitions || !f.Joined && !f.owes(lead.Origin))
+		ready = ready && !m.awaits(lead, i)
 	}
 	for i := range m.Feeds {
 		f := &m.Feeds[i]
@@ -131,6 +131,12 @@ func (m *Match) muster(lead *Step) (ready, changed bool) {
 		m.Open, m.Step = true, math.MinInt64
 	}
 	return ready, changed
+}
+
+// awaits reports whether a step cannot be judged before a feed's next one has come.
+func (m *Match) awaits(lead *Step, feed int) bool {
+	f := &m.Feeds[feed]
+	return f.head() == nil && feed < lead.Partitions && (f.Joined || f.owes(lead.Origin) && !shares(lead, &Step{Origin: topic.Origin{Stretches: f.excused}}))
 }
 
 func shares(a, b *Step) bool {

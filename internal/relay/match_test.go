@@ -106,7 +106,7 @@ func TestALargeStepCrossesATopicThatGrows(t *testing.T) {
 	}
 	defer b.Close()
 	at, _ := kafka.Parse(b.Location("summaries?partitions=1&replicas=1&compression=none"))
-	r, err := NewReceiver(t.Context(), at, Match{})
+	r, err := NewReceiver(t.Context(), at, at, Match{})
 	if err != nil {
 		t.Fatal(err)
 	}

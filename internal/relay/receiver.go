@@ -3,8 +3,12 @@ package relay
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"weir/internal/kafka"
 )
@@ -13,9 +17,10 @@ import (
 // has run dry, so one that is far ahead waits on the broker.
 type Receiver struct {
 	Match
-	at      kafka.Location
-	log     *kafka.Log
-	cursors []cursor
+	at, packets     kafka.Location
+	stalled, warned time.Time // since when a step has waited, and when that was last said
+	log             *kafka.Log
+	cursors         []cursor
 }
 
 type cursor struct {
@@ -29,7 +34,7 @@ type draft struct {
 }
 
 // NewReceiver goes on from a saved match, or from the start if that is empty.
-func NewReceiver(ctx context.Context, at kafka.Location, saved Match) (*Receiver, error) {
+func NewReceiver(ctx context.Context, at, packets kafka.Location, saved Match) (*Receiver, error) {
 	if err := kafka.Provide(ctx, at); err != nil {
 		return nil, err
 	}
@@ -38,7 +43,7 @@ func NewReceiver(ctx context.Context, at kafka.Location, saved Match) (*Receiver
 	if err != nil {
 		return nil, err
 	}
-	r := &Receiver{Match: saved, at: at, log: log}
+	r := &Receiver{Match: saved, at: at, packets: packets, log: log}
 	r.widen(len(spans))
 	return r, nil
 }
@@ -47,13 +52,49 @@ func NewReceiver(ctx context.Context, at kafka.Location, saved Match) (*Receiver
 func (r *Receiver) Next(ctx context.Context) (parts []*Step, last bool, err error) {
 	for ctx.Err() == nil {
 		if parts, last = r.next(); parts != nil {
+			r.stalled = time.Time{}
 			return parts, last, nil
 		}
-		if err := r.fetch(ctx); err != nil {
+		if r.inquire(ctx) {
+			continue
+		}
+		if err := r.fetch(ctx); errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, kafka.ErrNoTopic) {
+			return nil, false, fmt.Errorf("%w; the group's topic of summaries was deleted or has lost messages, so start afresh under another --group", err)
+		} else if err != nil {
 			return nil, false, err
 		}
 	}
 	return nil, false, ctx.Err()
+}
+
+// inquire looks into a step that has waited for a while. It waits no more for a
+// partition whose packets have all expired, and reports whether it has looked.
+func (r *Receiver) inquire(ctx context.Context) bool {
+	lead := r.lead()
+	if lead == nil || r.stalled.IsZero() {
+		r.stalled = time.Now()
+	}
+	if time.Since(r.stalled) < 2*time.Second {
+		return false
+	}
+	r.stalled, r.packets.Newest = time.Now(), false
+	log, spans, err := kafka.OpenLog(ctx, r.packets, false)
+	if err != nil { // the partitions' owners report it
+		return false
+	}
+	log.Close()
+	for i, span := range spans[:min(len(spans), len(r.Feeds))] {
+		switch f := &r.Feeds[i]; {
+		case !r.awaits(lead, i):
+		case span.Start == span.End && !f.Joined:
+			f.excused = lead.Stretches
+			slog.Warn("judging a run without a partition whose messages have all expired", "topic", r.packets, "partition", i)
+		case time.Since(r.warned) > time.Minute:
+			r.warned = time.Now()
+			slog.Warn("verdicts wait for a partition that is behind, or between two owners", "topic", r.packets, "partition", i)
+		}
+	}
+	return true
 }
 
 // Drained reports whether no later step is known of.
@@ -130,9 +171,11 @@ func (c *cursor) assemble(key, value []byte, offset int64) (*Step, error) {
 
 // Trim deletes the messages that a saved match will not ask for.
 func (r *Receiver) Trim(ctx context.Context, saved Match) error {
-	var offsets []int64
-	for _, f := range saved.Feeds {
-		offsets = append(offsets, f.Offset)
+	offsets := map[int]int64{}
+	for i, f := range saved.Feeds {
+		if f.Offset > 0 { // else the partition may not exist yet
+			offsets[i] = f.Offset
+		}
 	}
 	return r.log.Trim(ctx, offsets)
 }

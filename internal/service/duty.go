@@ -5,13 +5,16 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"weir/internal/checkpoint"
+	"weir/internal/store"
 )
 
 // A Duty is work that one member does at a time.
@@ -75,13 +78,17 @@ const (
 
 // attend does a duty until ctx is done. After a failure it goes back to the last checkpoint.
 func (g *Group) attend(ctx context.Context, duty Duty, commit func(int64)) error {
-	var failing time.Time
+	var failing, failed time.Time // first, and last
 	for {
 		err := g.turn(ctx, duty, func(offset int64) {
 			if failing = (time.Time{}); offset >= 0 {
 				commit(offset)
 			}
 		})
+		if time.Since(failed) > 2*(patience+g.Every) { // it was well, with nothing to save
+			failing = time.Time{}
+		}
+		failed = time.Now()
 		_, fault := errors.AsType[Fault](err)
 		switch fenced := errors.Is(err, checkpoint.ErrFenced); {
 		case err == nil, errors.Is(err, context.Canceled):
@@ -106,6 +113,9 @@ func (g *Group) attend(ctx context.Context, duty Duty, commit func(int64)) error
 }
 
 func (g *Group) turn(ctx context.Context, duty Duty, committed func(offset int64)) error {
+	if err := g.record(); err != nil {
+		return err
+	}
 	log, err := checkpoint.Claim(g.fs, filepath.Join(g.dir, duty.Name))
 	if err != nil {
 		return err
@@ -115,10 +125,7 @@ func (g *Group) turn(ctx context.Context, duty Duty, committed func(offset int64
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, abandon) })()
 	task := duty.New(lasting, log)
 	defer task.Close()
-	err = log.Load(func(r io.Reader) error { return task.Restore(gob.NewDecoder(r)) })
-	if _, unreadable := errors.AsType[*fs.PathError](err); !unreadable && !errors.Is(err, checkpoint.ErrFenced) {
-		err = Fatal(err)
-	}
+	begin, err := g.restore(duty, log, task)
 	if err != nil {
 		return err
 	}
@@ -148,7 +155,7 @@ func (g *Group) turn(ctx context.Context, duty Duty, committed func(offset int64
 			return err
 		}
 		go func() {
-			err := keep(log, c, committed)
+			err := keep(log, c, begin, committed)
 			if err != nil {
 				fail()
 			}
@@ -158,14 +165,37 @@ func (g *Group) turn(ctx context.Context, duty Duty, committed func(offset int64
 	return <-saved
 }
 
-func keep(log *checkpoint.Log, c *Checkpoint, committed func(offset int64)) error {
+// restore gives a task its last checkpoint. Begin notes that there is one, so
+// that its loss cannot pass for a fresh start, which would do all work again.
+func (g *Group) restore(duty Duty, log *checkpoint.Log, task Task) (begin func() error, err error) {
+	note, restored := filepath.Join(g.charterDir(), duty.Name+".begun"), false
+	_, unnoted := g.fs.Stat(note)
+	err = log.Load(func(r io.Reader) error {
+		restored = true
+		return task.Restore(gob.NewDecoder(r))
+	})
+	if err == nil && !restored && unnoted == nil {
+		err = fmt.Errorf("the checkpoint in %s is gone", g.fs.Location(filepath.Join(g.dir, duty.Name)))
+	}
+	if _, unreadable := errors.AsType[*fs.PathError](err); err != nil && !unreadable && !errors.Is(err, checkpoint.ErrFenced) {
+		return nil, Fatal(fmt.Errorf("%w; bring it back, or start afresh with another --group and output", err))
+	}
+	return sync.OnceValue(func() error {
+		if unnoted == nil {
+			return nil
+		}
+		return store.WriteFile(g.fs, note, func(io.Writer) error { return nil })
+	}), err
+}
+
+func keep(log *checkpoint.Log, c *Checkpoint, begin func() error, committed func(offset int64)) error {
 	if c == nil {
 		return nil
 	}
 	if err := log.Commit(func(w io.Writer) error { return c.Save(gob.NewEncoder(w)) }); err != nil {
 		return err
 	}
-	if err := c.Publish(); err != nil {
+	if err := cmp.Or(c.Publish(), begin()); err != nil {
 		return err
 	}
 	committed(c.Offset)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"path/filepath"
 	"regexp"
 	"sync"
@@ -31,7 +30,9 @@ type Options struct {
 	// UntilEnd stops a process that works alone once its tasks are done.
 	UntilEnd bool
 	State    string // the location that all members share
-	Every    time.Duration
+	// ByTopic keeps one state for each topic, whatever the group's name, so that one group at most does the work.
+	ByTopic bool
+	Every   time.Duration
 	Settings
 }
 
@@ -42,12 +43,15 @@ type Group struct {
 	ID string
 	// At is the topic. Its clients wait for a broker for as long as it takes.
 	At kafka.Location
-	// Spans are what the partitions held when the member started.
-	Spans    []kafka.Span
-	Replicas int
+	// Partitions and Replicas are the topic's, when the member started.
+	Partitions, Replicas int
+	// Begun says that members have worked before, and Midway that they left out the topic's history.
+	Begun, Midway bool
 
-	fs  store.FS
-	dir string
+	starts []int64
+	mu     sync.Mutex // over the charter
+	fs     store.FS
+	dir    string
 }
 
 // ErrStopped says that a member was stopped before it began, which is no failure.
@@ -68,6 +72,9 @@ func Open(ctx context.Context, o Options) (*Group, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--state: %w", err)
 	}
+	if o.Name != "" && at.Outage == 0 { // a service may start before its brokers
+		at.Timeout = kafka.Forever
+	}
 	log, spans, err := kafka.OpenLog(ctx, at, !o.UntilEnd)
 	if err != nil && ctx.Err() != nil && !o.UntilEnd {
 		return nil, ErrStopped
@@ -76,21 +83,31 @@ func Open(ctx context.Context, o Options) (*Group, error) {
 	}
 	defer log.Close()
 	// The state holds addresses and headers.
-	g := &Group{Options: o, At: at, Spans: spans, Replicas: log.Replicas(), fs: fsys.Private(), dir: filepath.Join(dir, cmp.Or(o.Name, "_"+log.ID()))}
+	g := &Group{Options: o, At: at, Partitions: len(spans), Replicas: log.Replicas(), fs: fsys.Private(), dir: filepath.Join(dir, o.Name)}
+	if g.Midway = at.Newest && !o.UntilEnd; o.ByTopic {
+		g.dir = filepath.Join(dir, log.ID())
+	}
+	for _, span := range spans {
+		g.starts = append(g.starts, span.Start)
+	}
 	g.Every, g.Fixed["the topic"] = cmp.Or(o.Every, DefaultEvery), at.Topic+" with id "+log.ID()
 	if !o.UntilEnd {
-		g.At.Timeout = math.MaxInt64
+		g.At.Timeout = kafka.Forever
 	}
 	return g, g.admit()
 }
 
+// Start returns the offset at which a partition is first read.
+func (g *Group) Start(partition int) int64 {
+	if partition < len(g.starts) {
+		return g.starts[partition]
+	}
+	return 0
+}
+
 // Run works until ctx is done, and then saves its state. Duties lists what the owner of a partition does.
 func (g *Group) Run(ctx context.Context, duties func(partition int) []Duty) error {
-	record := sync.OnceValue(func() error { return g.writeCharter(g.charterFile()) })
 	own := func(ctx context.Context, partition int, commit func(int64)) error {
-		if err := record(); err != nil {
-			return err
-		}
 		slog.Info("took a partition", "topic", g.At, "partition", partition)
 		defer slog.Info("gave up a partition", "topic", g.At, "partition", partition)
 		all, ctx := errgroup.WithContext(ctx)
@@ -118,7 +135,7 @@ func (g *Group) alone(ctx context.Context, own func(context.Context, int, func(i
 			all.Go(func() error { return own(ctx, p, func(int64) {}) })
 		}
 	}
-	if take(len(g.Spans)); g.UntilEnd {
+	if take(g.Partitions); g.UntilEnd {
 		return all.Wait()
 	}
 	for { // the topic may grow
