@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -222,5 +223,35 @@ func TestAlertsTestExplainsEachSink(t *testing.T) {
 	w.must(json.Unmarshal([]byte(w.read("sent.jsonl")), &sent))
 	if _, err := os.Stat(w.path("state")); !sent.Test || !strings.Contains(out, sent.EventID) || err == nil {
 		t.Errorf("it sent %+v, and the state folder gives %v", sent, err)
+	}
+}
+
+func TestAForwarderThatIsStoppedOnAQuietPipeKeepsItsAlerts(t *testing.T) {
+	w := workshop{t, t.TempDir()}
+	t.Setenv("STATE_DIRECTORY", w.path("state"))
+	tried := make(chan struct{})
+	once := sync.OnceFunc(func() { close(tried) })
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { once(); w.WriteHeader(http.StatusUnauthorized) }))
+	defer server.Close()
+	w.weir("alerts", "test", "--sink", "ecs.jsonl?format=ecs")
+
+	var said strings.Builder
+	cmd := exec.CommandContext(t.Context(), testenv.Weir(t), "alerts", "forward", "-", "--sink", server.URL)
+	stdin, err := cmd.StdinPipe()
+	cmd.Stderr = &said
+	w.must(errors.Join(err, cmd.Start()))
+	_, err = io.WriteString(stdin, w.read("ecs.jsonl"))
+	w.must(err)
+	<-tried
+	w.must(cmd.Process.Signal(os.Interrupt))
+	if cmd.Wait() == nil || !strings.Contains(said.String(), "1 alert was not delivered") {
+		t.Error(said.String())
+	}
+
+	// A program gets the counts of a run that fails, too.
+	kept, _ := filepath.Glob(w.path("state/undelivered/*.jsonl"))
+	out, err := w.try(testenv.Weir(t), append([]string{"alerts", "forward", "--json", "--sink", server.URL}, kept...)...)
+	if err == nil || !strings.Contains(out, `"delivered":0,"queued":1,`) || !strings.Contains(out, "HTTP 401") {
+		t.Error(out, err)
 	}
 }

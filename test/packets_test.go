@@ -2,9 +2,13 @@ package test
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -132,27 +136,117 @@ func TestEvidenceIsWhatASearchForItsAlertFinds(t *testing.T) {
 	if len(starts) < 3 {
 		t.Fatalf("only %d incidents", len(starts))
 	}
-	// Partitions may give packets of the same nanosecond in another order.
-	sorted := func(file []byte) (all []string) {
-		for _, rec := range w.records(file) {
-			all = append(all, fmt.Sprint(rec.Time, rec.Wire)+string(rec.Data))
-		}
-		return slices.Sorted(slices.Values(all))
-	}
 	for i, a := range starts {
 		id := a["id"].(string)
 		at, err := time.Parse(time.RFC3339Nano, a["time"].(string))
 		w.must(err)
 		search := []string{"--alert", "alerts.jsonl", "--id", id, "--until", at.Add(2 * time.Second).Format(time.RFC3339Nano)}
-		want := sorted(w.packets(append(search, "t.pcap")...))
+		want := w.frames(w.packets(append(search, "t.pcap")...))
 		for _, dir := range []string{"file", "topic"} {
-			if got := sorted([]byte(w.read(dir + "/" + id + ".pcap"))); len(got) < 1000 || !slices.Equal(got, want) {
+			if got := w.frames([]byte(w.read(dir + "/" + id + ".pcap"))); len(got) < 1000 || !slices.Equal(got, want) {
 				t.Errorf("%s, from the %s: %d packets, want %d", a["target"], dir, len(got), len(want))
 			}
 		}
-		if i == 0 && !slices.Equal(sorted(w.packets(append(search, topic)...)), want) {
+		if i == 0 && !slices.Equal(w.frames(w.packets(append(search, topic)...)), want) {
 			t.Error("a search of the topic finds other packets")
 		}
+	}
+}
+
+// frames returns a capture's packets in an order of their own, since partitions may give those of one nanosecond in any.
+func (w workshop) frames(file []byte) (all []string) {
+	for _, rec := range w.records(file) {
+		all = append(all, fmt.Sprint(rec.Time, rec.Wire)+string(rec.Data))
+	}
+	return slices.Sorted(slices.Values(all))
+}
+
+// background runs a service until the test ends.
+func (w workshop) background(args ...string) {
+	cmd := exec.Command(testenv.Weir(w), args...)
+	cmd.Dir, cmd.Env = w.dir, append(os.Environ(), "STATE_DIRECTORY="+w.path("local"))
+	w.must(cmd.Start())
+	w.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+}
+
+func (w workshop) eventually(what string, holds func() bool) {
+	w.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			w.Fatal("it never happened that " + what)
+		}
+	}
+}
+
+func (w workshop) glob(pattern string) []string {
+	names, err := filepath.Glob(w.path(pattern))
+	w.must(err)
+	return names
+}
+
+func TestAGroupSavesTheEvidenceOfARunOverTheFile(t *testing.T) {
+	w := newWorkshop(t, "--seed", "2")
+	b, err := broker.Start(broker.Options{})
+	w.must(err)
+	defer b.Close()
+	topic := b.Location("packets?partitions=4")
+	w.weir("replay", "t.pcap", "--to", topic)
+	w.weir("detect", "t.pcap", "--evidence", "file")
+	want := w.glob("file/*.pcap")
+	for range 2 {
+		w.background("detect", topic, "--group", "g", "--state", "state", "--evidence", "group")
+	}
+	w.eventually("each incident has its file", func() bool { return len(want) > 2 && len(w.glob("group/*.pcap")) == len(want) })
+	for _, path := range want {
+		name := filepath.Base(path)
+		if got, want := w.frames([]byte(w.read("group/"+name))), w.frames([]byte(w.read("file/"+name))); !slices.Equal(got, want) {
+			t.Errorf("%s has %d packets, want %d", name, len(got), len(want))
+		}
+	}
+}
+
+func TestAnAlertsPacketsComeOutOfAnArchiveThatIsBeingWritten(t *testing.T) {
+	w := newWorkshop(t, "--seed", "2", "--duration", "90s")
+	b, err := broker.Start(broker.Options{})
+	w.must(err)
+	defer b.Close()
+	topic, said := b.Location("packets?partitions=4"), b.Location("alerts")
+	w.weir("detect", "t.pcap", "--sink", "ecs.jsonl?format=ecs", "--sink", "alerts.jsonl", "--sink", said)
+
+	// A probe whose pipe stays open sends no end mark, so the last minute's segments stay open.
+	probe := exec.CommandContext(t.Context(), testenv.Weir(t), "replay", "-", "--to", topic)
+	pipe, err := probe.StdinPipe()
+	w.must(errors.Join(err, probe.Start()))
+	defer func() { _, _ = pipe.Close(), probe.Wait() }()
+	whole := w.read("t.pcap")
+	_, err = io.WriteString(pipe, whole)
+	w.must(err)
+	w.background("archive", topic, "--to", "archive")
+	records := w.records([]byte(whole))
+	tail := []string{"archive", "-w", "tail.pcap", "--overwrite", "--from", time.Unix(0, records[len(records)-1000].Time).UTC().Format(time.RFC3339Nano)}
+	w.eventually("the archive has the last packets", func() bool {
+		_, err := w.try(testenv.Weir(t), append([]string{"packets"}, tail...)...)
+		return err == nil && len(w.records([]byte(w.read("tail.pcap")))) >= 1000
+	})
+	if all, sealed := len(w.glob("archive/*/*/*.pcap")), len(w.glob("archive/*/*/.*.weir-index")); sealed == 0 || all-sealed != 4 {
+		t.Fatalf("%d of %d segments have an index", sealed, all)
+	}
+
+	late := 0
+	for i, a := range slices.DeleteFunc(alerts(w.read("alerts.jsonl")), func(a map[string]any) bool { return a["event"] != "end" }) {
+		id := a["id"].(string)
+		want := w.packets("t.pcap", "--alert", "alerts.jsonl", "--id", id)
+		got := w.packets("archive", "--alert", []string{"ecs.jsonl", said}[i%2], "--id", id)
+		found := w.records(got)
+		if len(found) == 0 || !slices.Equal(w.frames(got), w.frames(want)) || !slices.IsSortedFunc(found, func(a, b capture.Record) int { return cmp.Compare(a.Time, b.Time) }) {
+			t.Fatalf("%s: %d packets, want %d in time order", a["target"], len(found), len(w.records(want)))
+		}
+		if found[len(found)-1].Time/int64(time.Minute) == records[len(records)-1].Time/int64(time.Minute) {
+			late++
+		}
+	}
+	if late == 0 {
+		t.Error("no incident reaches the open segments")
 	}
 }
 

@@ -1,15 +1,19 @@
 package main
 
 import (
+	"context"
 	"errors"
-	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"weir/capture/files"
 	"weir/infer/alert"
 	"weir/internal/kafka"
+	"weir/internal/store"
 )
 
 func alertsCommand(g *globals) *cobra.Command {
@@ -44,23 +48,38 @@ func scanAlerts(cmd *cobra.Command, location string, fn func(text []byte) error)
 	}
 	in := cmd.InOrStdin()
 	if location != "-" {
-		f, err := os.Open(location)
+		f, err := store.Anywhere.Open(location)
 		if err != nil {
 			return err
 		}
 		defer f.Close()
 		in = f
 	}
-	err := alert.Scan(in, func(text []byte) error {
-		if err := cmd.Context().Err(); err != nil {
-			return err
+	// A signal must also end the wait for a quiet pipe, or what is queued would never be saved.
+	r, w := io.Pipe()
+	defer r.Close()
+	interrupted := errors.New("interrupted")
+	defer context.AfterFunc(cmd.Context(), func() { w.CloseWithError(interrupted) })()
+	go func() {
+		_, err := io.Copy(w, in)
+		w.CloseWithError(err)
+	}()
+	err := alert.Scan(r, func(text []byte) error {
+		if cmd.Context().Err() != nil { // the text may be cut short
+			return interrupted
 		}
 		return fn(text)
 	})
 	if _, named := errors.AsType[*fs.PathError](err); err != nil && !named {
-		err = fmt.Errorf("%s: %w", location, err)
+		err = files.Named(location, err)
 	}
 	return err
+}
+
+// inputName leaves out a topic's options.
+func inputName(location string) string {
+	name, _, _ := strings.Cut(location, "?")
+	return name
 }
 
 // hostName is a sensor's name by default. One without a name still works.

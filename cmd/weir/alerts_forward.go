@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -84,10 +83,10 @@ func forwardAll(cmd *cobra.Command, inputs []string, set *sink.Set) error {
 // refuseLoops finds a sink that is also an input, and would be fed its own alerts without end.
 func refuseLoops(inputs, sinks []string) error {
 	for _, input := range inputs {
-		input, _, _ = strings.Cut(input, "?")
+		input = inputName(input)
 		from, _ := os.Stat(input)
 		for _, location := range sinks {
-			location, _, _ = strings.Cut(location, "?")
+			location = inputName(location)
 			if to, _ := os.Stat(location); os.SameFile(from, to) || kafka.IsLocation(input) && input == location {
 				return errors.New("a sink is also the input: choose another")
 			}

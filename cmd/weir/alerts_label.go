@@ -14,6 +14,7 @@ import (
 
 	"weir/infer/alert"
 	"weir/infer/feedback"
+	"weir/infer/format"
 	"weir/internal/store"
 	"weir/label"
 )
@@ -39,6 +40,9 @@ stays unknown. Without --confirm and --reject, list the incidents and their ids.
 				return err
 			}
 			if len(confirm)+len(reject) == 0 && output == "-" {
+				if g.json {
+					return g.summarize(cmd, map[string]any{"incidents": review.Incidents()}, "")
+				}
 				return listIncidents(cmd.OutOrStdout(), review.Incidents())
 			}
 			if len(confirm)+len(reject) == 0 {
@@ -89,7 +93,7 @@ func readReview(cmd *cobra.Command, inputs []string) (*feedback.Review, error) {
 			first         error
 		)
 		err := scanAlerts(cmd, input, func(text []byte) error {
-			a, err := alert.Parse(text)
+			a, err := format.Parse(text)
 			if read++; err == nil {
 				review.Add(a)
 			} else if damaged, first = damaged+1, cmp.Or(first, fmt.Errorf("alert %d: %w", read, err)); errors.Is(err, alert.ErrNewer) {
@@ -97,7 +101,7 @@ func readReview(cmd *cobra.Command, inputs []string) (*feedback.Review, error) {
 			}
 			return nil
 		})
-		switch name, _, _ := strings.Cut(input, "?"); {
+		switch name := inputName(input); {
 		case err != nil:
 			return nil, err
 		case damaged > 0 && damaged == read:

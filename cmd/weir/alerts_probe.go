@@ -45,7 +45,7 @@ func alertsProbeCommand(g *globals) *cobra.Command {
 			for i, s := range tried {
 				switch {
 				case sinks.stats[i].Delivered == 0:
-					failures = append(failures, fmt.Errorf("%s: %w", s.Name, cmp.Or(s.Err(), err)))
+					failures = append(failures, fmt.Errorf("%s: %w", s.Name, cmp.Or(s.Err(), err, sinks.undelivered)))
 					sinks.stats[i].Error = fmt.Sprint(s.Err())
 				case strings.HasPrefix(s.Name, "syslog"):
 					lines = append(lines, s.Name+": sent. Syslog confirms nothing, so look for it on the server.")

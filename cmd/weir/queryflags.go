@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,7 +10,6 @@ import (
 	"weir/capture/files"
 	"weir/capture/match"
 	"weir/infer/evidence"
-	"weir/internal/store"
 )
 
 // queryFlags are the conditions of a search for packets.
@@ -37,7 +35,7 @@ func (f *queryFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.fragments, "fragments", false, "add the later fragments of a datagram whose first one matches (default with --community-id)")
 	flags.Var(moment{&f.from}, "from", "find only the packets from this time on, such as 2026-03-01T14:00:00Z")
 	flags.Var(moment{&f.until}, "until", "find only the packets before this time")
-	flags.StringVar(&f.alerts, "alert", "", "`file` of alerts as JSON, or -: find what was sent to the target during the incident")
+	flags.StringVar(&f.alerts, "alert", "", "`file` or topic of alerts, or -: find what was sent to the target during the incident")
 	flags.StringVar(&f.id, "id", "", "`id` of the incident, or event_id of one alert, if the file holds several")
 	flags.DurationVar(&f.before, "before", evidence.DefaultBefore, "time to add before an incident's first packet")
 }
@@ -45,7 +43,7 @@ func (f *queryFlags) register(cmd *cobra.Command) {
 func (f *queryFlags) query(cmd *cobra.Command) (*match.Query, error) {
 	from, until := f.from, f.until
 	if f.alerts != "" {
-		incident, err := f.incident(cmd.InOrStdin())
+		incident, err := f.incident(cmd)
 		if err != nil {
 			return nil, err
 		}
@@ -71,21 +69,17 @@ func (f *queryFlags) query(cmd *cobra.Command) (*match.Query, error) {
 	return q, nil
 }
 
-func (f *queryFlags) incident(in io.Reader) (evidence.Incident, error) {
+func (f *queryFlags) incident(cmd *cobra.Command) (evidence.Incident, error) {
 	if f.before < 0 {
 		return evidence.Incident{}, errors.New("--before cannot be negative")
 	}
-	if f.alerts != files.Stdin {
-		file, err := store.Anywhere.Open(f.alerts)
-		if err != nil {
-			return evidence.Incident{}, err
-		}
-		defer file.Close()
-		in = file
+	var unread error
+	incident, err := evidence.Pick(func(each func([]byte) error) error {
+		unread = scanAlerts(cmd, f.alerts, each)
+		return unread
+	}, f.id)
+	if err != nil && unread == nil {
+		err = files.Named(inputName(f.alerts), err)
 	}
-	incident, err := evidence.Pick(in, f.id)
-	if err != nil {
-		return incident, files.Named(f.alerts, err)
-	}
-	return incident, nil
+	return incident, err
 }

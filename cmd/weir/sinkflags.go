@@ -27,7 +27,9 @@ type sinkFlags struct {
 	queue     string
 	limit     memorySize
 	sink.Options
-	stats []sink.Stats // once send has returned
+	// Once send has returned:
+	stats       []sink.Stats
+	undelivered error
 }
 
 func (s *sinkFlags) register(cmd *cobra.Command) {
@@ -57,6 +59,7 @@ func (s *sinkFlags) piped(cmd *cobra.Command, g *globals) bool {
 }
 
 // send opens the sinks, calls use, and waits for them. A service, which runs until it is stopped, has a name.
+// With --json, summarize reports what the sinks lack, so that a program gets the counts too.
 func (s *sinkFlags) send(cmd *cobra.Command, g *globals, service, sensor string, use func(*sink.Set) error) error {
 	o, err := s.options(cmd, service)
 	if err != nil {
@@ -74,11 +77,11 @@ func (s *sinkFlags) send(cmd *cobra.Command, g *globals, service, sensor string,
 		return err
 	}
 	err = use(set)
-	if undelivered := set.Close(); undelivered != nil {
-		err = errors.Join(err, undelivered)
+	s.undelivered = set.Close()
+	if s.stats = set.Stats(); s.undelivered == nil || err == nil && g.json {
+		return err
 	}
-	s.stats = set.Stats()
-	return err
+	return errors.Join(err, s.undelivered)
 }
 
 func (s *sinkFlags) options(cmd *cobra.Command, service string) (sink.Options, error) {
@@ -133,7 +136,7 @@ func stateDir() string {
 // summarize is that of globals, with each named sink's counts. Value must be a JSON object with a key.
 func (s *sinkFlags) summarize(cmd *cobra.Command, g *globals, value any, text string) error {
 	if len(s.locations) == 0 {
-		return g.summarize(cmd, value, text)
+		return cmp.Or(s.undelivered, g.summarize(cmd, value, text))
 	}
 	for _, stats := range s.stats {
 		text += fmt.Sprintf("\n%s: %s delivered", stats.Sink, humanize.Comma(stats.Delivered))
@@ -149,5 +152,5 @@ func (s *sinkFlags) summarize(cmd *cobra.Command, g *globals, value any, text st
 		return err
 	}
 	sinks, _ := json.Marshal(s.stats) // numbers and text
-	return g.summarize(cmd, json.RawMessage(fmt.Appendf(own[:len(own)-1], `,"sinks":%s}`, sinks)), text)
+	return cmp.Or(s.undelivered, g.summarize(cmd, json.RawMessage(fmt.Appendf(own[:len(own)-1], `,"sinks":%s}`, sinks)), text))
 }

@@ -34,7 +34,8 @@ type clip struct {
 	offered int64
 	short   bool // some of its time had left the buffer
 
-	next, end int64 // slabs of a ring
+	next, end int64         // slabs of a ring
+	settled   chan struct{} // a rereader closes it once the clip is saved, or cannot be
 }
 
 type step struct {

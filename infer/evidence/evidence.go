@@ -64,7 +64,7 @@ func (o *Options) check() error {
 
 // A Keeper saves evidence as alerts come.
 type Keeper interface {
-	// Alert notes an alert, and returns at once. Calls must not overlap.
+	// Alert notes an alert, and never waits on live traffic. Calls must not overlap.
 	Alert(*alert.Alert)
 	// Close saves what is under way. It returns an error if any evidence could not be saved.
 	Close() error
@@ -146,6 +146,7 @@ func (f *folder) save(c *clip) {
 		if !f.saved(c) {
 			f.report(c, f.write(c))
 		}
+		c.steps = nil // the clip may be remembered until its incident ends
 		return nil
 	})
 }

@@ -129,6 +129,27 @@ func TestCase31ABurstThatEndsAtItsAlertIsSavedWithoutFurtherPackets(t *testing.T
 	}
 }
 
+func TestInABacklogAnEndWaitsForItsEvidence(t *testing.T) {
+	b, err := broker.Start(broker.Options{})
+	must(t, err)
+	defer b.Close()
+	w, err := topic.NewWriter(t.Context(), b.Location("packets"), "probe")
+	must(t, err)
+	chunk, err := Drain(t.Context(), Source(100, steady(Client.To(Server), 0, time.Second, ms)...))
+	must(t, err)
+	must(t, errors.Join(w.Write(chunk), w.Close()))
+	o := options(t)
+	o.After = MaxPeriod // which the wall clock must not decide
+	keeper, err := FromTopic(b.Location("packets"), o)
+	must(t, err)
+	a := start("a", "198.51.100.20/32", 0, time.Second)
+	keeper.Alert(a)
+	a.Event, a.Time = alert.End, Epoch.Add(time.Hour)
+	keeper.Alert(a)
+	_, err = os.Stat(filepath.Join(o.Dir, "a.pcap")) // a checkpoint and a kill may come now
+	must(t, errors.Join(err, keeper.Close()))
+}
+
 func TestAFloodIsThinnedAndTheQuietBeforeItIsNot(t *testing.T) {
 	o := options(t)
 	o.Size, o.After = 200_000, 2*time.Second
@@ -213,11 +234,11 @@ func TestPick(t *testing.T) {
 		want     Incident
 		problem  string
 	}{
-		{one, "", whole, ""}, {two, "a", whole, ""}, {two, "a-0", begun, ""},
+		{one, "", whole, ""}, {line(alert.Sample("edge")) + one, "", whole, ""}, {two, "a", whole, ""}, {two, "A-0", begun, ""},
 		{file: two, problem: "such as a, b; pick one"}, {file: two, id: "z", problem: `no alert has the id "z"`},
 		{problem: "no alert"}, {file: `{"id":1}`, problem: "not an alert"},
 	} {
-		got, err := Pick(strings.NewReader(c.file), c.id)
+		got, err := Pick(func(each func([]byte) error) error { return alert.Scan(strings.NewReader(c.file), each) }, c.id)
 		if c.problem == "" && (err != nil || got != c.want) || c.problem != "" && (err == nil || !strings.Contains(err.Error(), c.problem)) {
 			t.Errorf("%q: got %v, %v, want %v%s", c.id, got, err, c.want, c.problem)
 		}

@@ -3,7 +3,6 @@ package evidence
 import (
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/netip"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"weir/infer/alert"
+	"weir/infer/format"
 )
 
 // An Incident is where and when to look for the packets behind some alerts.
@@ -19,22 +19,22 @@ type Incident struct {
 	First, Last time.Time
 }
 
-// Pick reads alerts in Weir's JSON, and returns the incident with an id, or as far
+// Pick reads the alerts that scan yields, and returns the incident with an id, or as far
 // as the alert with that event id knew it. Without an id there must be only one.
-func Pick(alerts io.Reader, id string) (in Incident, err error) {
+func Pick(scan func(each func(text []byte) error) error, id string) (in Incident, err error) {
 	const named = 5
 	var others []string
 	var unread error
 	picked := id
-	err = alert.Scan(alerts, func(text []byte) error {
-		a, err := alert.Parse(text)
+	err = scan(func(text []byte) error {
+		a, err := format.Parse(text)
 		switch {
 		case errors.Is(err, alert.ErrNewer):
 			return err
 		case err != nil:
 			unread = err // a writer may be in the middle of the last line
-		case !a.Target.IsValid(): // a heartbeat
-		case picked == "" || a.ID == picked || a.EventID == picked:
+		case a.Event == alert.Heartbeat || a.Test && id == "":
+		case picked == "" || strings.EqualFold(a.ID, picked) || strings.EqualFold(a.EventID, picked):
 			if in.add(a); id == "" {
 				picked = a.ID
 			}

@@ -29,7 +29,7 @@ const (
 // An Incident is known by its latest alert, which for an end describes all of it.
 type Incident struct {
 	*alert.Alert
-	Ruling Ruling
+	Ruling Ruling `json:"-"`
 }
 
 // A Review gathers alerts, in any order and with repeats. The zero value is empty.

@@ -61,3 +61,12 @@ func TestRules(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnknownVerdictGivesNoLabel(t *testing.T) {
+	var review feedback.Review
+	review.Add(ended("a", "10.0.0.1", "DDoS", 10, 20))
+	err := review.Judge([]string{feedback.All}, nil)
+	if _, _, rulesErr := review.Rules(); err != nil || rulesErr == nil || !strings.Contains(rulesErr.Error(), `verdict "DDoS"`) {
+		t.Error(err, rulesErr)
+	}
+}

@@ -26,6 +26,9 @@ func (r *Review) Rules() (rules []label.Rule, notes []string, err error) {
 		if in.Ruling != Unreviewed && (in.FirstSeen.IsZero() || !in.LastSeen.After(in.FirstSeen)) {
 			return nil, nil, fmt.Errorf("incident %s lacks first_seen or last_seen", in.ID)
 		}
+		if in.Ruling != Unreviewed && in.Verdict != alert.DDoS && in.Verdict != alert.FlashCrowd {
+			return nil, nil, fmt.Errorf("incident %s has the verdict %q, and not ddos or flash_crowd", in.ID, in.Verdict)
+		}
 		switch attack := in.Verdict == alert.DDoS; {
 		case in.Ruling == Confirmed && attack:
 			rules = append(rules, in.attackRules()...)

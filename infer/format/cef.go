@@ -60,6 +60,10 @@ func cef(a *alert.Alert) ([]byte, error) {
 			p.add("end", millis(a.LastSeen))
 			p.add("reason", clip(string(a.Ending), message))
 		}
+		if a.Action != nil {
+			p.add("act", clip(deed(a.Action), 63))
+			slot("flexString1", "rule", clip(a.Action.Rule, message))
+		}
 		p.add("in", min(a.Totals.Bytes, math.MaxInt32))
 		slot("cs1", "target", a.Target)
 		slot("cs2", "incident", clip(a.ID, custom))

@@ -36,6 +36,13 @@ func ecs(a *alert.Alert) ([]byte, error) {
 	if a.Event == alert.End {
 		event.with(object{"end": a.LastSeen, "duration": a.LastSeen.Sub(a.FirstSeen)})
 	}
+	if act := a.Action; act != nil {
+		if event["reason"] = act.Reason; act.Change == alert.Failed {
+			event["outcome"] = "failure"
+		} else if act.Change == alert.Added && !act.DryRun {
+			event["type"] = []string{"info", "denied"}
+		}
+	}
 	if attack(a) {
 		main, sub := technique(a)
 		event["kind"], event["category"] = "alert", []string{"intrusion_detection", "network"}

@@ -109,7 +109,20 @@ func addresses(sources []alert.Source) (texts []string) {
 	return texts
 }
 
+// deed names a change in mitigation, such as add-drop or dry-run-remove-limit.
+func deed(act *alert.Action) string {
+	text := string(act.Change) + "-" + string(act.Effect)
+	if act.DryRun {
+		return "dry-run-" + text
+	}
+	return text
+}
+
+// filter is that of an action's rule, or else of the fingerprint.
 func filter(a *alert.Alert) string {
+	if a.Action != nil {
+		return a.Action.Tcpdump
+	}
 	if a.Fingerprint == nil {
 		return ""
 	}

@@ -1,7 +1,8 @@
-// Package format spells alerts as SIEMs expect them.
+// Package format spells alerts as SIEMs expect them, and reads back what they store.
 package format
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -39,3 +40,22 @@ func Named(name string) (Format, error) {
 
 // IsJSON reports whether each message is a JSON object.
 func (f Format) IsJSON() bool { return strings.HasPrefix(f.Opening, "{") }
+
+// Parse reads an alert in any of the JSON formats, which each hold all of it, or in a hit of Elastic's.
+func Parse(text []byte) (*alert.Alert, error) {
+	a, err := alert.Parse(text)
+	if err == nil {
+		return a, nil
+	}
+	var outer struct {
+		Weir, Unmapped json.RawMessage
+		Hit            struct{ Weir json.RawMessage } `json:"_source"`
+	}
+	_ = json.Unmarshal(text, &outer) // the first error then stands
+	for _, inner := range []json.RawMessage{outer.Weir, outer.Unmapped, outer.Hit.Weir} {
+		if inner != nil {
+			return alert.Parse(inner)
+		}
+	}
+	return nil, err
+}

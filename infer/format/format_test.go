@@ -85,6 +85,35 @@ func TestOnlyAHostIsADestination(t *testing.T) {
 	}
 }
 
+func TestEachJSONFormatReadsBack(t *testing.T) {
+	a := alert.Sample("edge")
+	want := spell(t, format.JSON, a)
+	for _, text := range []string{want, spell(t, format.ECS, a), spell(t, format.OCSF, a), `{"_id":"a","_source":` + spell(t, format.ECS, a) + "}"} {
+		if got, err := format.Parse([]byte(text)); err != nil || spell(t, format.JSON, got) != want {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+	if _, err := format.Parse([]byte(spell(t, format.CEF, a))); err == nil {
+		t.Error("CEF is read")
+	}
+}
+
+func TestEachFormatTellsARuleThatIsAddedFromOneThatIsRemoved(t *testing.T) {
+	acted := func(change alert.Change, dry bool) *alert.Alert {
+		a := alert.Sample("edge")
+		a.Test, a.Event = false, alert.Acted
+		a.Action = &alert.Action{Change: change, Rule: "r1", Effect: alert.Drop, Tcpdump: "udp", Reason: "why", DryRun: dry}
+		return a
+	}
+	added, removed, dry := acted(alert.Added, false), acted(alert.Removed, false), acted(alert.Added, true)
+	for name, mark := range map[string]string{"ecs": `"denied"`, "ocsf": "add drop of", "cef": "act=add-drop", "leef": "^action=add-drop^"} {
+		f, _ := format.Named(name)
+		if !strings.Contains(spell(t, f, added), mark) || strings.Contains(spell(t, f, removed)+spell(t, f, dry), mark) {
+			t.Errorf("%s is not the mark of %s alone", mark, spell(t, f, added))
+		}
+	}
+}
+
 func Example() {
 	a, _ := alert.Parse([]byte(`{"id":"7f","event_id":"7f-0","event":"start","time":"2026-01-01T12:00:00Z","target":"192.0.2.0/24",
 		"verdict":"flash_crowd","severity":"info","sensor":"edge"}`))

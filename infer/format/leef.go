@@ -56,6 +56,11 @@ func leef(a *alert.Alert) ([]byte, error) {
 	p.add("firstSeen", millis(a.FirstSeen))
 	p.add("lastSeen", millis(a.LastSeen))
 	p.add("endReason", a.Ending)
+	if a.Action != nil {
+		p.add("action", deed(a.Action))
+		p.add("rule", a.Action.Rule)
+		p.add("reason", a.Action.Reason)
+	}
 	p.add("topSources", strings.Join(addresses(a.Sources), ","))
 	p.add("filter", filter(a))
 	return p.text, nil

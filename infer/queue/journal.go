@@ -100,11 +100,39 @@ func (j *journal) mark(segment uint64, offset int64) error {
 	return err
 }
 
-func (j *journal) append(line []byte) (err error) {
+// append falls back on a segment's worth of memory, so that a full disk does not stop a reader that keeps up.
+func (j *journal) append(line []byte) error {
 	if n := len(j.segments); n > 0 && j.segments[n-1].open {
-		return j.segments[n-1].append(line)
+		if j.segments[n-1].append(line) == nil {
+			return nil
+		}
+		j.segments[n-1].open = false
 	}
 	j.last++
+	err := j.begin(line)
+	if err == nil {
+		return nil
+	}
+	if held, _ := j.unsaved(); held >= segmentSize {
+		return err
+	}
+	s := &segment{journal: j, number: j.last, unsaved: err}
+	j.segments = append(j.segments, s)
+	return s.append(line)
+}
+
+// unsaved counts the bytes that are in memory because a file failed, and says how it did.
+func (j *journal) unsaved() (bytes int64, cause error) {
+	for _, s := range j.segments {
+		if s.unsaved != nil {
+			bytes, cause = bytes+s.size-s.acked, s.unsaved
+		}
+	}
+	return bytes, cause
+}
+
+// begin starts a segment with a line.
+func (j *journal) begin(line []byte) (err error) {
 	s := &segment{journal: j, number: j.last}
 	if j.dir != "" {
 		s.file, err = os.OpenFile(filepath.Join(j.dir, fmt.Sprintf("%012d%s", s.number, extension)), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
@@ -131,7 +159,7 @@ func (j *journal) syncNames() error {
 
 func (j *journal) close() {
 	for _, s := range j.segments {
-		if j.dir == "" {
+		if j.dir == "" || s.file == nil {
 			_ = s.remove()
 		} else {
 			_ = s.file.Close() // Sync has reported

@@ -5,6 +5,7 @@ package queue
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,8 +17,8 @@ import (
 // ErrFull is Push's answer at the limit.
 var ErrFull = errors.New("the queue is full")
 
-// A Queue keeps each line until it is acknowledged. Push, Sync and Depth are safe
-// for concurrent use. The other methods belong to one reader.
+// A Queue keeps each line until it is acknowledged. Push, Sync, Unsaved and Depth
+// are safe for concurrent use. The other methods belong to one reader.
 type Queue struct {
 	dir   string
 	limit int64
@@ -98,7 +99,8 @@ func (q *Queue) add(j *journal) {
 }
 
 // Push adds a line, which holds no newline. In a folder it then survives the
-// process, and after Sync a power cut.
+// process, and after Sync a power cut, unless Unsaved says otherwise. A queue with
+// a limit is also full when neither the disk nor its share of memory has room.
 func (q *Queue) Push(line []byte) error {
 	size := int64(len(line)) + 1
 	q.mu.Lock()
@@ -106,12 +108,22 @@ func (q *Queue) Push(line []byte) error {
 	if q.limit > 0 && q.bytes+size > q.limit {
 		return ErrFull
 	}
-	if err := q.own.append(line); err != nil {
+	if err := q.own.append(line); err != nil && q.limit > 0 {
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	} else if err != nil {
 		return err
 	}
 	q.lines++
 	q.bytes += size
 	return nil
+}
+
+// Unsaved returns the disk's error as long as some lines are in memory because of it.
+func (q *Queue) Unsaved() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	_, cause := q.own.unsaved()
+	return cause
 }
 
 // Depth counts the lines that are not acknowledged, and their bytes.

@@ -19,7 +19,8 @@ type segment struct {
 	number  uint64
 	file    *os.File
 	memory  []byte
-	open    bool // for more lines
+	open    bool  // for more lines
+	unsaved error // why it has no file, if it should have one
 
 	size, read, acked int64
 	synced            atomic.Int64
@@ -55,7 +56,7 @@ func (s *segment) append(line []byte) error {
 	if s.file == nil {
 		s.memory = append(append(s.memory, line...), '\n')
 	} else if _, err := s.file.WriteAt(append(line[:len(line):len(line)], '\n'), s.size); err != nil {
-		return err // the next line overwrites what was written of this one
+		return err // what was written of the line lacks its end, and so does not count
 	}
 	s.size += int64(len(line)) + 1
 	s.open = s.size < segmentSize
@@ -101,7 +102,7 @@ func (v view) next(items []Item, most int64) ([]Item, error) {
 
 func (v view) sync() error {
 	before := v.synced.Load()
-	if v.journal.dir == "" || before >= v.size {
+	if v.journal.dir == "" || v.file == nil || before >= v.size {
 		return nil
 	}
 	err := v.file.Sync()

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"weir/infer/alert"
+	"weir/infer/format"
 	"weir/infer/queue"
 )
 
@@ -20,6 +20,7 @@ const (
 	windowBytes = 4 << 20 // of alerts that are out of the queue and not yet acknowledged
 	minPause    = 100 * time.Millisecond
 	maxPause    = 5 * time.Second
+	slowTry     = 500 * time.Millisecond // a failure that took longer may come of the batch's size
 	adoptEvery  = time.Second
 	logAfter    = 2 * time.Second // a shorter failure is not worth a line
 	logEvery    = time.Minute
@@ -32,6 +33,9 @@ type courier struct {
 	bytes   int64
 	seen    recent
 	adopted time.Time
+
+	most  int           // messages in a try; 0 for all
+	brisk time.Duration // a try that took less can be doubled
 
 	pause          time.Duration // 0 while the sink is well
 	failed, logged time.Time
@@ -55,7 +59,7 @@ func (c *courier) run(ctx context.Context) {
 			if backlog { // the next ones are prepared while the server answers
 				ahead.Go(c.fill)
 			}
-			err = cmp.Or(c.send(ctx, pending), ahead.Wait(), err)
+			err = cmp.Or(c.try(ctx, pending), ahead.Wait(), err)
 		case len(c.window) == 0 && err == nil:
 			select {
 			case <-c.wake:
@@ -72,6 +76,25 @@ func (c *courier) run(ctx context.Context) {
 	if !c.safe() {
 		c.keepRest()
 	}
+}
+
+// try sends fewer after a slow failure. A receiver or a link that cannot take a whole
+// backlog before the timeout would otherwise get its first alerts again and again, and never the rest.
+func (c *courier) try(ctx context.Context, batch []*message) error {
+	if _, singly := c.transport.(*program); c.most > 0 && !singly {
+		batch = batch[:min(len(batch), c.most)]
+	}
+	began := time.Now()
+	err := c.send(ctx, batch)
+	switch took := time.Since(began); {
+	case err != nil && took >= slowTry:
+		c.most, c.brisk = max(len(leading(batch, 0))/8, 1), took/3
+	case err == nil && len(batch) == c.most && took < c.brisk:
+		c.most *= 2
+	case err == nil && len(batch) == c.most:
+		c.most += 1 + c.most/16
+	}
+	return err
 }
 
 // fill tops up the window, with what dead processes have left before all else.
@@ -93,9 +116,9 @@ func (c *courier) fill() error {
 func (c *courier) prepare(item queue.Item) *message {
 	m := &message{item: item, text: item.Text}
 	var err error
-	if m.Alert, err = alert.Parse(item.Text); err != nil {
+	if m.Alert, err = format.Parse(item.Text); err != nil {
 		m.reject(err)
-	} else if c.options.DropRepeats && !c.seen.add(m.Sensor+" "+m.EventID) { // two sensors may see one attack
+	} else if c.options.DropRepeats && !c.seen.add(m.key()) {
 		m.fate = repeated
 	} else if !c.verbatim || !bytes.HasPrefix(item.Text, []byte(c.format.Opening)) {
 		if m.text, err = c.format.Spell(m.Alert); err != nil {
@@ -179,7 +202,7 @@ func (c *courier) record(err error, progress bool) time.Duration {
 	return max(asked, c.pause/2+rand.N(c.pause/2)) // sensors must not all come back at once
 }
 
-// keepRest saves what a temporary queue would take with it.
+// keepRest saves what a queue that is not on disk would take with it.
 func (c *courier) keepRest() {
 	var texts [][]byte
 	for _, m := range c.window {
@@ -187,10 +210,10 @@ func (c *courier) keepRest() {
 			texts = append(texts, m.item.Text)
 		}
 	}
-	c.kept.limit = 0 // the queue had one
-	for c.kept.keep(texts) == nil {
+	c.rest.limit = 0 // the queue had one
+	for c.rest.keep(texts) == nil {
 		var items []queue.Item
-		if items, c.kept.err = c.queue.Next(windowBytes); len(items) == 0 {
+		if items, c.rest.err = c.queue.Next(windowBytes); len(items) == 0 {
 			return
 		}
 		texts = texts[:0]

@@ -25,7 +25,7 @@ var (
 )
 
 // elastic is the bulk API of Elasticsearch and OpenSearch. A document's id is the
-// event's, so a repeat meets a conflict.
+// message's key, so a repeat meets a conflict.
 type elastic struct {
 	*endpoint
 	url  string
@@ -79,12 +79,11 @@ func (e *elastic) send(ctx context.Context, batch []*message) error {
 // actions uses create, which is all that a data stream takes.
 func (e *elastic) actions(batch []*message) (body []byte) {
 	for _, m := range batch {
-		id, _ := json.Marshal(m.EventID)
 		document := m.text
 		if !e.json {
 			document, _ = json.Marshal(map[string]string{"@timestamp": m.Time.Format(time.RFC3339Nano), "message": string(m.text)})
 		}
-		body = fmt.Appendf(body, "{\"create\":{\"_id\":%s}}\n%s\n", id, document)
+		body = fmt.Appendf(body, "{\"create\":{\"_id\":%q}}\n%s\n", m.key(), document)
 	}
 	return body
 }

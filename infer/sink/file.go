@@ -90,11 +90,12 @@ func (f *file) prepare(size int64) error {
 		return err
 	}
 	defer r.Close()
-	head, last := make([]byte, min(size, int64(len(f.format.Opening)))), []byte{0}
+	head, last := make([]byte, min(size, 1<<10)), []byte{0}
 	if _, err := r.ReadAt(head, 0); err != nil {
 		return err
 	}
-	if !bytes.HasPrefix([]byte(f.format.Opening), head) {
+	head = bytes.TrimLeft(head, "\ufeff \t\r\n") // as an editor, or echo >FILE, leaves
+	if !bytes.HasPrefix([]byte(f.format.Opening), head[:min(len(head), len(f.format.Opening))]) {
 		return fmt.Errorf("%s holds something other than alerts in the format %s: choose another name", f.path, f.format.Name)
 	}
 	if _, err := r.ReadAt(last, size-1); err != nil || last[0] == '\n' {

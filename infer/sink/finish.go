@@ -38,7 +38,9 @@ func (s *Sink) finish(interrupted context.Context) error {
 	if stats.Rejected > 0 {
 		problems = append(problems, fmt.Sprintf("%s rejected (%v); see %s", were(stats.Rejected), s.rejection, s.kept.path))
 	}
-	if stats.Dropped > 0 {
+	if s.diskFault != nil {
+		problems = append(problems, fmt.Sprintf("%s lost for want of room (%v)", were(stats.Dropped), s.diskFault))
+	} else if stats.Dropped > 0 {
 		problems = append(problems, fmt.Sprintf("%s lost at the limit of %s (--queue-size)", were(stats.Dropped), humanize.IBytes(uint64(s.options.Limit))))
 	}
 	if err != nil {
@@ -63,18 +65,20 @@ func (s *Sink) hurry(ctx context.Context) {
 }
 
 // safe reports whether undelivered alerts outlive the process.
-func (s *Sink) safe() bool { return s.options.Queues != "" || s.options.Replayable }
+func (s *Sink) safe() bool {
+	return s.options.Queues != "" && s.queue.Unsaved() == nil || s.options.Replayable
+}
 
 func (s *Sink) whereabouts() string {
 	switch {
-	case s.options.Queues != "":
+	case s.options.Queues != "" && s.safe():
 		return "; the next run sends what waits in " + filepath.Dir(s.kept.path)
 	case s.options.Replayable:
 		return "; the next run reads them again"
-	case s.kept.err != nil:
-		return fmt.Sprintf(", and could not be kept: %v", s.kept.err)
+	case s.rest.err != nil:
+		return fmt.Sprintf(", and could not be kept: %v", s.rest.err)
 	}
-	return "; to try again: weir alerts forward " + s.kept.path + " --sink ..."
+	return "; to try again: weir alerts forward " + s.rest.path + " --sink ..."
 }
 
 func were(n int64) string {

@@ -35,8 +35,9 @@ type credentials struct {
 // An endpoint is an HTTP server and the way to be let in. It is safe for concurrent use.
 type endpoint struct {
 	credentials
-	client  *http.Client
-	private []string // more that must not be quoted
+	client     *http.Client
+	private    []string // more that must not be quoted
+	statusOnly bool     // a reply counts even if its body breaks off
 }
 
 func newEndpoint(u *url.URL, s *settings, c credentials) *endpoint {
@@ -111,7 +112,9 @@ func (e *endpoint) post(ctx context.Context, to string, body []byte, headers ...
 		return nil, err
 	}
 	defer r.Body.Close()
-	r.body, err = io.ReadAll(io.LimitReader(r.Body, maxReply))
+	if r.body, err = io.ReadAll(io.LimitReader(r.Body, maxReply)); e.statusOnly {
+		return r, nil
+	}
 	return r, err
 }
 

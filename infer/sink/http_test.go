@@ -20,6 +20,9 @@ import (
 	"weir/internal/testpacket"
 )
 
+// edge ends the keys of that sensor's alerts. Elastic stores them, so it must not change.
+const edge = ".a1cb100f57e9"
+
 func TestABacklogKeepsEachIncidentsOrder(t *testing.T) {
 	t.Parallel()
 	const n = 12_000 // more than the window
@@ -79,7 +82,7 @@ func TestWhatAWebhookIsSent(t *testing.T) {
 	var got string
 	base := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		got = fmt.Sprintf("%s|%s|%s%s|%s|%.4s", r.RequestURI, r.Header.Get("Content-Type"), r.Header.Get("Authorization"), r.Header.Get("X-Key"), r.Header.Get("Idempotency-Key"), body)
+		got = fmt.Sprintf("%s|%s|%s%s|%s|%.4s", r.RequestURI, r.Header.Get("Content-Type"), r.Header.Get("Authorization"), r.Header.Get("X-Key"), strings.TrimSuffix(r.Header.Get("Idempotency-Key"), edge), body)
 	})
 	for tail, want := range map[string]string{
 		"/a%2Fb?sig=x%2B+&key=k":                   `/a%2Fb?sig=x%2B+&key=k|application/json|Bearer env|0|[{"v`,
@@ -269,6 +272,7 @@ func TestOnlyTheFailedItemsOfABulkAreRetried(t *testing.T) {
 				}
 			}
 			_, _ = lines.Decode(&action), lines.Decode(&struct{}{})
+			action.Create.ID = strings.TrimSuffix(action.Create.ID, edge)
 			answer, scripted := once[action.Create.ID]
 			if delete(once, action.Create.ID); !scripted {
 				got.add(action.Create.ID)
@@ -285,6 +289,61 @@ func TestOnlyTheFailedItemsOfABulkAreRetried(t *testing.T) {
 	if stats.Delivered != 4 || stats.Repeats != 1 {
 		t.Errorf("%+v", stats)
 	}
+}
+
+func TestTwoSensorsOfOneAttackAreNoRepeats(t *testing.T) {
+	t.Parallel()
+	stored := map[string]bool{}
+	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		var items []string
+		for lines := json.NewDecoder(r.Body); lines.More(); {
+			var action map[string]map[string]string
+			_, _ = lines.Decode(&action), lines.Decode(&struct{}{})
+			id, status := action["create"]["_id"], http.StatusCreated
+			if len(id) > 512 {
+				status = http.StatusBadRequest
+			} else if stored[id] {
+				status = http.StatusConflict
+			}
+			stored[id], items = true, append(items, fmt.Sprintf(`{"create":{"status":%d}}`, status))
+		}
+		fmt.Fprintf(w, `{"items":[%s]}`, strings.Join(items, ","))
+	})
+	set, alerts := open(t, patient, "elastic+"+base+"/alerts"), numbered(2)
+	alerts[1].EventID = strings.Repeat("1", 600)
+	for _, sensor := range []string{"paris", "tokyo", "paris"} {
+		alerts[0].Sensor, alerts[1].Sensor = sensor, sensor
+		send(t, set, alerts)
+	}
+	must(t, set.Close())
+	if stats := set.Stats()[0]; stats.Delivered != 4 || stats.Repeats != 2 {
+		t.Errorf("%+v", stats)
+	}
+}
+
+func TestABacklogGetsThroughAReceiverTooSlowForAllOfIt(t *testing.T) {
+	t.Parallel()
+	location, got := hook(t, func(_ http.ResponseWriter, ids []string) int {
+		if len(ids) > 100 {
+			time.Sleep(600 * time.Millisecond)
+			return http.StatusGatewayTimeout
+		}
+		return http.StatusOK
+	})
+	_, err := run(t, patient, 400, location+"?parallel=1")
+	must(t, err)
+	expectIDs(t, got.ids(), idsUpTo(400))
+}
+
+func TestAWebhooksSuccessCountsThoughItsBodyBreaksOff(t *testing.T) {
+	t.Parallel()
+	location, got := hook(t, func(w http.ResponseWriter, _ []string) int {
+		w.Header().Set("Content-Length", "2")
+		return http.StatusOK
+	})
+	_, err := run(t, sink.Options{}, 1, location)
+	must(t, err)
+	expectIDs(t, got.ids(), idsUpTo(1))
 }
 
 // BenchmarkSlowWebhook sends alerts of the usual size to a receiver that takes 100 ms a request.

@@ -28,19 +28,31 @@ func (k *keeper) keep(texts [][]byte) error {
 	return nil
 }
 
-func (k *keeper) write(lines []byte) error {
-	if k.path == "" {
-		pattern := k.prefix + time.Now().UTC().Format("-20060102T150405Z") + "-*.jsonl"
-		_ = os.MkdirAll(k.dir, 0o700) // creating the file tells
-		f, err := os.CreateTemp(k.dir, pattern)
-		if err != nil { // a home that is read-only must not cost the alerts
-			if f, err = os.CreateTemp("", "weir-"+pattern); err != nil {
-				return err
-			}
-		}
-		k.path = f.Name()
-		_ = f.Close() // it is empty
+func (k *keeper) write(lines []byte) (err error) {
+	if k.path != "" {
+		return k.append(lines)
 	}
+	_ = os.MkdirAll(k.dir, 0o700) // creating the file tells
+	pattern := k.prefix + time.Now().UTC().Format("-20060102T150405Z") + "-*.jsonl"
+	if err = k.create(k.dir, pattern, lines); err != nil && k.create("", "weir-"+pattern, lines) == nil {
+		return nil // a home that is read-only or full must not cost the alerts
+	}
+	return err
+}
+
+func (k *keeper) create(dir, pattern string, lines []byte) error {
+	f, err := os.CreateTemp(dir, pattern)
+	if err != nil {
+		return err
+	}
+	k.path, _ = f.Name(), f.Close() // it is empty
+	if err = k.append(lines); err != nil {
+		k.path, _ = "", os.Remove(f.Name())
+	}
+	return err
+}
+
+func (k *keeper) append(lines []byte) error {
 	f, err := os.OpenFile(k.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err

@@ -30,6 +30,9 @@ type route struct {
 // urlLike also finds a URL that lacks a slash, which would otherwise become a file.
 var urlLike = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+)://|^(?i:(https?|(?:syslog|splunk|elastic)(?:\+\w+)?)):`)
 
+// addressLike finds HOST:PORT, an IP address, rsyslog's @HOST, and a scheme without its slashes.
+var addressLike = regexp.MustCompile(`^(([\w.-]{2,}|\[[^/]+\]):\d{1,5}|\d+(\.\d+){3})(/|$)|^@|^(?i:udp|tcp|tls|file|hdfs):`)
+
 // openRoute's errors never quote more of a location than its name.
 func openRoute(location string, o *Options) (r route, err error) {
 	location = strings.TrimSpace(location)
@@ -52,6 +55,8 @@ func openRoute(location string, o *Options) (r route, err error) {
 		if query == "" && o.StdoutFormat != nil {
 			r.format = format.Format{Spell: o.StdoutFormat}
 		}
+	case addressLike.MatchString(base):
+		return r, errors.New("a sink looks like a server's address without its scheme; give " + Kinds + ". For a file, put ./ before the name")
 	default:
 		r = route{kind: "file", name: base, format: s.format(format.JSON)}
 		if err = s.check(); err == nil {

@@ -38,7 +38,7 @@ type Options struct {
 	Limit int64
 	// Patience is how long Close waits for a sink that keeps failing.
 	Patience time.Duration
-	// DropRepeats passes over an alert with the event_id of a recent one.
+	// DropRepeats passes over an alert with the sensor and event_id of a recent one.
 	DropRepeats bool
 
 	// Heartbeat, unless it is 0, is the time between heartbeats, which name Sensor.
@@ -126,7 +126,8 @@ func (s *Set) Context() context.Context { return s.ctx }
 // Sinks returns the sinks, in the order of their locations.
 func (s *Set) Sinks() []*Sink { return s.sinks }
 
-// Send queues an alert for every sink, and waits for none. It fails only if a queue cannot be written.
+// Send queues an alert for every sink, and waits for none. It fails only if
+// a queue without a limit has no room.
 func (s *Set) Send(a *alert.Alert) error {
 	text, err := alert.JSON(a)
 	if err != nil {
@@ -139,8 +140,8 @@ func (s *Set) Send(a *alert.Alert) error {
 }
 
 // Sync returns once a crash could lose none of the alerts that were sent. With
-// Options.Queues it waits for the disk only. Without, it waits for delivery, and
-// fails if a sink does.
+// Options.Queues it waits for the disk only. Without, or if that is full, it waits
+// for delivery, and fails if a sink does.
 func (s *Set) Sync() error {
 	for _, sink := range s.sinks {
 		if err := sink.sync(); err != nil {

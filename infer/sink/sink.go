@@ -25,13 +25,14 @@ type Sink struct {
 	route
 	options *Options
 	queue   *queue.Queue
-	kept    keeper
+	kept    *keeper // of rejected alerts
+	rest    *keeper // of those that would end with the process
 	wake    chan struct{}
 	ctx     context.Context // the courier's
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	fullLog, rejectLog rate.Sometimes
+	fullLog, diskLog, rejectLog rate.Sometimes
 
 	mu        sync.Mutex
 	counts    Stats
@@ -39,6 +40,7 @@ type Sink struct {
 	failure   error     // of the last attempt
 	since     time.Time // from when the failures count against the patience
 	rejection error     // the first
+	diskFault error     // that cost alerts
 	changed   chan struct{}
 }
 
@@ -62,7 +64,7 @@ func newSink(location string, o *Options, others []*Sink) (*Sink, error) {
 		return nil, err
 	}
 	s := &Sink{Name: r.name, route: r, options: o, wake: make(chan struct{}, 1), changed: make(chan struct{})}
-	s.fullLog.Interval, s.rejectLog.Interval = logEvery, logEvery
+	s.fullLog.Interval, s.diskLog.Interval, s.rejectLog.Interval = logEvery, logEvery, logEvery
 	namesakes, twins := 0, 0
 	for _, other := range others {
 		if other.name == r.name {
@@ -76,12 +78,13 @@ func newSink(location string, o *Options, others []*Sink) (*Sink, error) {
 		s.Name += fmt.Sprintf(" (%d)", namesakes+1)
 	}
 	s.Key = fmt.Sprintf("%s-%.6x", r.kind, sha256.Sum256(fmt.Appendln(nil, r.place, twins)))
+	s.rest = &keeper{dir: o.Undelivered, prefix: s.Key, limit: o.Limit}
 	if o.Queues == "" {
-		s.queue, s.kept = queue.Temporary(o.Limit), keeper{dir: o.Undelivered, prefix: s.Key, limit: o.Limit}
+		s.queue, s.kept = queue.Temporary(o.Limit), s.rest
 		return s, nil
 	}
 	dir := filepath.Join(o.Queues, s.Key)
-	s.kept = keeper{path: filepath.Join(dir, "rejected.jsonl"), limit: o.Limit}
+	s.kept = &keeper{path: filepath.Join(dir, "rejected.jsonl"), limit: o.Limit}
 	if s.queue, err = queue.Open(dir, o.Limit); err != nil {
 		_ = r.close() // nothing was sent
 		return nil, fmt.Errorf("the queue of %s: %w", s.Name, err)
@@ -100,10 +103,14 @@ func (s *Sink) Push(text []byte) error {
 		text = bytes.Join(bytes.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }), []byte{' '})
 	}
 	if err := s.queue.Push(text); errors.Is(err, queue.ErrFull) {
-		s.update(func() { s.counts.Dropped++ })
-		s.fullLog.Do(func() { slog.Error("a sink's queue is full, so new alerts for it are lost", "sink", s.Name) })
+		s.update(func() { s.counts.Dropped, s.diskFault = s.counts.Dropped+1, cmp.Or(s.diskFault, s.queue.Unsaved()) })
+		s.fullLog.Do(func() { slog.Error("new alerts for a sink are lost", "sink", s.Name, "error", err) })
 	} else if err != nil {
 		return fmt.Errorf("the queue of %s: %w", s.Name, err)
+	} else if err := s.queue.Unsaved(); err != nil {
+		s.diskLog.Do(func() {
+			slog.Warn("a sink's queue cannot be written, so its alerts wait in memory", "sink", s.Name, "error", err)
+		})
 	}
 	select {
 	case s.wake <- struct{}{}:
@@ -173,8 +180,13 @@ func (s *Sink) Flush(ctx context.Context, patience time.Duration) error {
 }
 
 func (s *Sink) sync() error {
-	if s.options.Queues != "" {
+	unsaved := s.queue.Unsaved()
+	if s.options.Queues != "" && unsaved == nil {
 		return s.queue.Sync()
 	}
-	return s.Flush(context.Background(), 0)
+	err := s.Flush(context.Background(), 0)
+	if err != nil && unsaved != nil {
+		return fmt.Errorf("%w, and its queue cannot be written: %w", err, unsaved)
+	}
+	return err
 }

@@ -114,6 +114,13 @@ func TestMistakesShowBeforeAnyAlert(t *testing.T) {
 		"elastic+http://weir:hunter2/x@127.0.0.1/alerts":    "has the form",
 		"http://127.0.0.1/hunter2?token=hunter2&batch=many": `"batch" must be`,
 		"kafka://127.0.0.1/alerts?colour=red":               `"colour" is unknown`,
+		"localhost:514":                                     "without its scheme",
+		"[::1]:514?format=cef":                              "without its scheme",
+		"127.0.0.1":                                         "without its scheme",
+		"127.0.0.1:8080/hunter2":                            "without its scheme",
+		"@@localhost":                                       "without its scheme",
+		"udp:localhost":                                     "without its scheme",
+		"http://127.0.0.1/hook?format=v2":                   "#format=json",
 		"exec:weir-has-no-such-program":                     "not found",
 		"exec:curl -u weir:hunter2":                         "no shell",
 	}
@@ -184,6 +191,49 @@ func TestAFullQueueSaysWhatItLost(t *testing.T) {
 		t.Errorf("%+v", stats)
 	}
 	expectIDs(t, keptIDs(t, err), idsUpTo(int(stats.Queued)))
+}
+
+// spoil makes the queues in a folder fail as on a full disk.
+func spoil(t *testing.T, queues string) {
+	must(t, os.RemoveAll(queues))
+	must(t, os.WriteFile(queues, nil, 0o600))
+}
+
+func TestADiskThatFailsStopsNoSinkAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	sound, got := hook(t, func(http.ResponseWriter, []string) int { return http.StatusOK })
+	o := sink.Options{Queues: filepath.Join(t.TempDir(), "queues")}
+	set := open(t, o, sound, "http://"+vacant(t))
+	spoil(t, o.Queues)
+	send(t, set, numbered(20))
+	expectError(t, set.Sync(), "refused", "cannot be written") // so no checkpoint passes them
+	expectIDs(t, got.ids(), idsUpTo(20))
+	expectIDs(t, keptIDs(t, set.Close()), idsUpTo(20))
+}
+
+func TestWithoutADiskMemoryIsBoundedAndTheLossIsNamed(t *testing.T) {
+	t.Parallel()
+	o := sink.Options{Queues: filepath.Join(t.TempDir(), "queues"), Limit: 1 << 30}
+	set, alerts := open(t, o, "http://"+vacant(t)), numbered(20)
+	spoil(t, o.Queues)
+	for _, a := range alerts {
+		a.Sensor = strings.Repeat("x", 1<<20)
+	}
+	send(t, set, alerts)
+	err := set.Close()
+	expectError(t, err, "4 alerts were lost for want of room")
+	expectIDs(t, keptIDs(t, err), idsUpTo(16))
+}
+
+func TestAFileThatAPersonEmptiedIsUsed(t *testing.T) {
+	for _, left := range []string{"\n", "\ufeff", "\ufeff\r\n"} {
+		path := testpacket.File(t, "alerts", []byte(left))
+		for range 2 {
+			_, err := run(t, patient, 1, path)
+			must(t, err)
+		}
+		expectIDs(t, idsInFile(t, path), []string{"0", "0"})
+	}
 }
 
 func TestAnInterruptedRunLeavesAHungSink(t *testing.T) {

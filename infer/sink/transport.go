@@ -2,7 +2,10 @@ package sink
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"net/url"
 
 	"weir/infer/alert"
 	"weir/infer/queue"
@@ -31,6 +34,17 @@ type message struct {
 	item   queue.Item
 	fate   fate
 	reason error // of a rejection
+}
+
+// key tells a repeat. Sensors that see one attack begin in the same step give the same event ids.
+func (m *message) key() string {
+	const most = 100 // Elastic refuses a whole request for one id of over 512 bytes
+	id, rest := m.EventID, m.Sensor
+	if len(id) > most {
+		id, rest = "", id+" "+rest
+	}
+	sum := sha256.Sum256([]byte(rest))
+	return fmt.Sprintf("%s.%x", url.PathEscape(id), sum[:6])
 }
 
 type fate int

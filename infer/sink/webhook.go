@@ -3,6 +3,7 @@ package sink
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"hash/crc32"
 	"net/http"
 	"net/url"
@@ -32,7 +33,9 @@ func openWebhook(u *url.URL, s *settings) (route, error) {
 	if apart {
 		*s = *parseSettings(u.EscapedFragment())
 	}
-	r.format = s.format(format.JSON)
+	if r.format = s.format(format.JSON); s.err != nil && !apart {
+		s.err = fmt.Errorf("%w; if that option is the receiver's, end the URL with #format=json", s.err)
+	}
 	c := credentials{secret: secret{variable: "WEIR_WEBHOOK_TOKEN"}, scheme: "Bearer", user: s.text("user"), header: s.text("token-header")}
 	if c.header != "" {
 		c.scheme, c.required = "", true
@@ -45,6 +48,7 @@ func openWebhook(u *url.URL, s *settings) (route, error) {
 		s.spared = "key" // without cert it is the receiver's, and likely its secret
 	}
 	w.endpoint = newEndpoint(u, s, c)
+	w.statusOnly = true
 	if u.Fragment = ""; !apart {
 		u.RawQuery = s.rest()
 	}
@@ -109,7 +113,7 @@ func (w *webhook) request(ctx context.Context, batch []*message) error {
 func (w *webhook) encode(batch []*message) (body []byte, headers []string) {
 	headers = []string{"Content-Type", "application/json"}
 	if len(batch) == 1 {
-		headers = append(headers, "Idempotency-Key", url.PathEscape(batch[0].EventID))
+		headers = append(headers, "Idempotency-Key", batch[0].key())
 	}
 	switch {
 	case !w.json:

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -70,7 +71,7 @@ func (c cluster) call(method, path, body string, answer any) {
 	must(c.T, json.Unmarshal(text, &answer))
 }
 
-// find returns the ids of the documents that a query matches, sorted.
+// find returns the event ids of the documents that a query matches, sorted.
 func (c cluster) find(index, query string) (ids []string) {
 	c.Helper()
 	var answer struct {
@@ -83,7 +84,7 @@ func (c cluster) find(index, query string) (ids []string) {
 	c.call(http.MethodPost, "/"+index+"/_refresh", "", nil)
 	c.call(http.MethodPost, "/"+index+"/_search?size=1000", `{"query":`+query+`}`, &answer)
 	for _, hit := range answer.Hits.Hits {
-		ids = append(ids, hit.ID)
+		ids = append(ids, strings.TrimSuffix(hit.ID, path.Ext(hit.ID))) // without the hash of the sensor
 	}
 	return slices.Sorted(slices.Values(ids))
 }
@@ -150,6 +151,7 @@ func TestOpenSearchFindsEveryEventByTypedFields(t *testing.T) {
 		`{"term":{"source.ip":"2001:db8:bad::/48"}}`:        func(a *alert.Alert) bool { return a.Group != "" },
 		`{"term":{"weir.vectors":` + string(name) + `}}`:    func(a *alert.Alert) bool { return a.Group != "" },
 		`{"range":{"event.duration":{"gte":100000000}}}`:    func(a *alert.Alert) bool { return a.Event == alert.End },
+		`{"term":{"weir.action.change":"add"}}`:             func(a *alert.Alert) bool { return a.Action != nil },
 		`{"term":{"event.kind":"alert"}}`:                   func(a *alert.Alert) bool { return a.Verdict == alert.DDoS && !a.Test },
 	} {
 		if got, want := c.find("weir-alerts", query), where(holds); len(want) == 0 || !slices.Equal(got, want) {

@@ -90,7 +90,7 @@ func freePort(t *testing.T) string {
 }
 
 // deliver detects simulated attacks, and then forwards copies of the last alert with other
-// targets and names, a heartbeat and a test. Dir gets all of them, in a file for each format.
+// targets and names, an action, a heartbeat and a test. Dir gets all of them, in a file for each format.
 func deliver(t *testing.T, dir string, sinks ...string) (alerts []*alert.Alert) {
 	t.Helper()
 	for _, format := range []string{"json", "ecs", "ocsf", "cef", "leef"} {
@@ -125,6 +125,10 @@ func deliver(t *testing.T, dir string, sinks ...string) (alerts []*alert.Alert) 
 		a.Sources = []alert.Source{{Address: netip.MustParseAddr("2001:db8:bad::1"), Share: 0.9}}
 		more = append(more, &a)
 	}
+	acted := *more[len(more)-1]
+	acted.Event, acted.EventID, acted.Ending, acted.MergedInto = alert.Acted, "copy-rule", "", ""
+	acted.Action = &alert.Action{Change: alert.Added, Rule: "r1", Method: "nftables", Effect: alert.Drop, Tcpdump: "udp", Reason: hostile, Decided: acted.Time, Done: acted.Time}
+	more = append(more, &acted)
 	var text []byte
 	for _, a := range more {
 		line, err := alert.JSON(a)

@@ -74,7 +74,7 @@ def check_ocsf(doc: Document, alert: Document, validators: dict[int, Any]) -> No
     assert doc["unmapped"] == alert and doc["time"] == millis(alert["time"])
     assert doc["type_uid"] == 100 * doc["class_uid"] + doc["activity_id"]
     if alert["event"] != "heartbeat":
-        assert doc["type_uid"] == 200401 + ["start", "update", "end"].index(alert["event"])
+        assert doc["type_uid"] == 200400 + {"start": 1, "update": 2, "end": 3, "action": 99}[alert["event"]]
         assert doc["finding_info"]["uid"] == alert["id"]
         endpoint = doc["evidences"][0]["dst_endpoint"]
         assert (endpoint.get("ip"), endpoint["name"]) == (host(alert), alert["target"])
@@ -91,7 +91,7 @@ def check_cef(line: str, alert: Document) -> None:
     labelled = {pairs[key]: pairs[key.removesuffix("Label")] for key in pairs if key.endswith("Label")}
     assert (labelled.get("target"), labelled.get("group")) == (alert.get("target"), alert.get("group"))
     assert labelled.get("vectors", "") == ",".join(alert.get("vectors", []))
-    assert labelled.get("filter") == alert.get("fingerprint", {}).get("tcpdump")
+    assert labelled.get("filter") == alert.get("action", alert.get("fingerprint", {})).get("tcpdump")
     address = host(alert)
     want = (None, address) if address and ":" in address else (address, None)
     assert (pairs.get("dst"), pairs.get("c6a3")) == want
