@@ -2,7 +2,6 @@ package test
 
 import (
 	"runtime"
-	"strings"
 	"testing"
 
 	"weir/internal/accuracy"
@@ -37,15 +36,14 @@ func TestDefaultModelOnPublicCaptures(t *testing.T) {
 	cases, err := accuracy.PublicCases(t.Context(), testenv.Captures(t))
 	outcomes := judgeCases(t, cases, err)
 	for _, c := range cases {
-		// The DNS amplification is a trickle: the steps that end within 300 ms hold 40 packets, which is under the floor.
-		if delay := outcomes[c.Name].Delay; c.Group == accuracy.Attacks && delay > accuracy.Prompt && !strings.Contains(c.Name, "RRSIG") {
+		if delay := outcomes[c.Name].Delay; c.Group == accuracy.Attacks && delay > accuracy.Prompt {
 			t.Errorf("%s: the first alert took %v", c.Name, delay)
 		}
 	}
 }
 
 // This guards against regressions. The figures need `weir-bench accuracy`, which runs twelve times as
-// many networks: 3 of its 8 false incidents fall in these.
+// many networks.
 func TestDefaultModelOnUnseenNetworks(t *testing.T) {
 	testenv.Captures(t) // not read: it marks a run that has time for a slow test
 	model, err := models.Default()
@@ -56,7 +54,7 @@ func TestDefaultModelOnUnseenNetworks(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got.Caught.Share() < 0.99 || got.CrowdsAsDDoS.Share() > 0.01 || got.False.N > 3 || accuracy.InTime(got.Delays).Share() < 0.9 {
+	if got.Caught.Share() < 0.99 || got.CrowdsAsDDoS.Share() > 0.01 || got.False.N > 1 || accuracy.InTime(got.Delays).Share() < 0.94 {
 		t.Errorf("caught %v, crowds called DDoS %v, false %v, in time %v", got.Caught, got.CrowdsAsDDoS, got.Mistakes, accuracy.InTime(got.Delays))
 	}
 }

@@ -137,6 +137,7 @@ func catalogue() []definition {
 	b.composition()
 	b.connections()
 	b.conduct()
+	b.signs()
 	return b.list
 }
 

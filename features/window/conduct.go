@@ -7,7 +7,11 @@ import "weir/capture/packet"
 func (s *slot) conduct(h *packet.Header, kind Counter, from, to *end, hoards bool, pause uint32) {
 	const services, longPause, fewBytes = 1024, second / 2, 200
 	served := h.SrcPort < services || h.SrcPort == 8000 || h.SrcPort == 8080 || h.SrcPort == 8443
-	if served && h.DstPort > min(h.SrcPort, services-1) && h.HasPorts() || kind == RST && h.Seq == 0 && h.Flags&packet.ACK != 0 {
+	served = served && h.DstPort > min(h.SrcPort, services-1) && h.HasPorts()
+	if kind == Reflected {
+		served = uses[h.SrcPort]&streams == 0 && h.DstPort != h.SrcPort
+	}
+	if served || kind == RST && h.Seq == 0 && h.Flags&packet.ACK != 0 {
 		s.add(FromService, 1)
 	}
 	if h.Protocol != packet.TCP {
@@ -49,6 +53,23 @@ func (s *slot) compare(l *lane, h *packet.Header) {
 		s.add(SameSize, 1)
 	}
 	*last = uint16(h.Payload)
+}
+
+// answers has a bit for each kind of packet that a flood's victim sends back.
+const answers uint32 = 1<<SYNACK | 1<<RST | 1<<ICMPOther
+
+// locate notes whether an answer comes from the network of the one before it.
+// A flooded prefix's answers all do, while reflectors lie far apart.
+func (s *slot) locate(l *lane, h *packet.Header) {
+	bits := prefixBits[0].v6
+	if h.Src.Is4() {
+		bits = prefixBits[0].v4
+	}
+	last, network := l.lastNetwork(h), uint16(h.Src.Mask(int(bits)).Hash(3))
+	if *last == network {
+		s.add(Neighbours, 1)
+	}
+	*last = network
 }
 
 // overdue is the SYNs of the last second, but for its last step, that no handshake matches.
@@ -124,7 +145,7 @@ func (b *builder) conduct() {
 	b.share("plain_web_share", "Share of connections and steps that go to TCP port 80, 8000 or 8080", ToWeb, Connections)
 	b.real("web_share", "ratio", "The same, with ports 443 and 8443",
 		func(r *Row) float32 { return ratio(r.Second[ToWeb]+r.Second[ToSecureWeb], r.Second[Connections]) })
-	b.share("from_service_share", "Share of connections and steps that go from a well-known or web port to a higher one or one of 1024 or more, or are a closed port's reset", FromService, Connections)
+	b.share("from_service_share", "Share of connections and steps that go from a well-known or web port to a higher one or one of 1024 or more, or from an amplifier's port that carries no streams, or are a closed port's reset", FromService, Connections)
 	b.share("heard_share", "Share of connections and steps whose sender acknowledged new data", Heard, Connections)
 	b.share("same_size_share", "Share of payloads that were as long as the one before", SameSize, Compared)
 	b.inSecond("same_size", "packets", "Payloads, one a connection and step, that were as long as the one before", SameSize)
@@ -133,8 +154,7 @@ func (b *builder) conduct() {
 	b.real("packet_rate", "packets/s", "Packets over the time of the last second's steps that had any",
 		func(r *Row) float32 { return second * ratio(r.Second[Packets], uint64(r.ActiveSteps)) })
 	b.real("opening_rate", "connections/s", "Connections begun, over that time", func(r *Row) float32 { return second * ratio(r.Second[Unanswered], uint64(r.ActiveSteps)) })
-	b.count("amplified_1s", "packets", "DNS responses, UDP from amplifiers' ports and later fragments, in the last second",
-		func(r *Row) uint64 { return r.Second[DNSResponse] + r.Second[Reflected] + r.Second[Fragment] })
+	b.count("amplified_1s", "packets", "DNS responses, UDP from amplifiers' ports and later fragments, in the last second", (*Row).amplified)
 	b.count("fragments_10s", "packets", "Later fragments in 10 s", func(r *Row) uint64 { return r.Long[Fragment] })
 	b.count("fragmented_answers_10s", "packets", "The fewer of first fragments and of DNS responses, in 10 s", (*Row).fragmentedAnswers)
 	b.real("fragmented_answer_share_10s", "ratio", "The same, over those responses", func(r *Row) float32 { return ratio(r.fragmentedAnswers(), r.Long[DNSResponse]) })

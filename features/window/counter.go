@@ -57,6 +57,9 @@ const (
 	Stalled          // those of Connections that, after a pause and no news, push a few more bytes or offer no window; see conduct
 	Compared         // payloads that were a connection's first, or its first in the step
 	SameSize         // those of Compared that were as long as the one before to that target, in their lane
+	Neighbours       // those of Connections that are an unasked answer from the /24 or /64 of the one before to that target, in their lane
+	Misdirected      // datagrams to a port that takes none
+	WrappedSignals   // tunnelled packets whose inner one is a SYN or the like; see signals
 	Sources          // with a packet in the step
 	Sources1         // as Sources, but each counts once in 1 s
 	Sources10        // and once in 10 s
@@ -73,7 +76,7 @@ const _ = uint64(1) << (counters - 1)
 
 const (
 	kinds       = Size
-	sizeClasses = 8
+	sizeClasses = 5
 	ranks       = 4
 )
 
@@ -81,7 +84,7 @@ const (
 type Sums [64]uint64
 
 // sizeLimits are the largest IP lengths of the size classes but the last.
-var sizeLimits = [sizeClasses - 1]int{64, 128, 256, 512, 1024, 1400, 1504}
+var sizeLimits = [sizeClasses - 1]int{128, 256, 512, 1024}
 
 // sizeClass is indexed by the IP length in units of 8 bytes, rounded up.
 var sizeClass = func() (table [256]Counter) {
@@ -147,13 +150,6 @@ var Amplifiers = map[uint16]string{
 	33848: "jenkins", 37810: "dhdiscover", 47808: "bacnet",
 }
 
-var amplifies = func() (table [1 << 16]bool) {
-	for port := range Amplifiers {
-		table[port] = true
-	}
-	return table
-}()
-
 // Kind returns the counter, from SYN to OtherProtocol, that a packet falls under.
 func Kind(h *packet.Header) Counter {
 	const dns, longestQuery, echo, echo6 = 53, 128, 8, 128
@@ -166,7 +162,7 @@ func Kind(h *packet.Header) Counter {
 		switch {
 		case h.SrcPort == dns && (h.DstPort != dns || h.Traits&packet.DNSResponse != 0):
 			return DNSResponse
-		case amplifies[h.SrcPort] && (h.DstPort != dns || h.Payload > longestQuery):
+		case uses[h.SrcPort]&amplifies != 0 && (h.DstPort != dns || h.Payload > longestQuery):
 			return Reflected
 		case h.DstPort == dns:
 			return DNSQuery

@@ -21,6 +21,7 @@ type Counting struct {
 	counted int // headers in the slots
 	summary Summary
 	lookups [run]lookup
+	rare    [run]uint8
 	touched uint32 // keeps the compiler from dropping the reads ahead
 }
 
@@ -53,7 +54,7 @@ func (c *Counting) Add(headers []packet.Header, tags []tag.Pair) {
 		}
 		c.counted += len(batch)
 		lookups := c.lookups[:len(batch)]
-		c.classify(batch)
+		rare := c.classify(batch)
 		c.hash(batch, lookups)
 		c.warm(batch, lookups)
 		for i := range batch {
@@ -63,6 +64,7 @@ func (c *Counting) Add(headers []packet.Header, tags []tag.Pair) {
 				k.packets = 0
 			}
 		}
+		c.countSigns(headers[from:], rare)
 		for i := 0; i < len(batch) && len(tags) > 0; i++ {
 			if t := tags[from+i].Window; t != tag.None && lookups[i].packets > 0 {
 				c.tag(uint32(lookups[i].slot), t)
@@ -77,7 +79,8 @@ func (c *Counting) Add(headers []packet.Header, tags []tag.Pair) {
 // The passes over a run make no choice that a processor cannot guess: they list
 // the packets that need more, without a branch, and then go through the list.
 
-func (c *Counting) classify(headers []packet.Header) {
+// classify returns the packets that may count as signs.
+func (c *Counting) classify(headers []packet.Header) (rare []uint8) {
 	var others [run]uint8
 	var lanes uint64
 	n := uint32(0)
@@ -86,14 +89,20 @@ func (c *Counting) classify(headers []packet.Header) {
 		c.lookups[i%run].kind, others[n%run], lanes = tcpKindOf(h), uint8(i), lanes|1<<(h.Lane%packet.Lanes)
 		n += nonzero(uint32(h.Protocol^packet.TCP) | uint32(h.Traits&packet.LaterFragment))
 	}
+	rare = c.rare[:0]
 	for _, i := range others[:n] {
-		c.lookups[i%run].kind = Kind(&headers[i])
+		h := &headers[i]
+		kind := Kind(h)
+		if c.lookups[i%run].kind = kind; h.Traits&packet.Outer != 0 || misdirected(h, kind) {
+			rare = append(rare, i)
+		}
 	}
 	for ; lanes != 0; lanes &= lanes - 1 {
 		if l := &c.lanes[bits.TrailingZeros64(lanes)]; l.Connections == nil {
 			*l = newLane()
 		}
 	}
+	return rare
 }
 
 func (c *Counting) hash(headers []packet.Header, lookups []lookup) {
@@ -200,6 +209,9 @@ func (c *Counting) firstInStep(h *packet.Header, kind Counter, l *lane, conn *co
 	}
 	if h.Payload > 0 && (kind != TCPData || from.Sent&sentData != 0) {
 		s.compare(l, h)
+	}
+	if answers>>kind&1 != 0 && to.Packets == 0 {
+		s.locate(l, h)
 	}
 	src := c.source(h, l, s)
 	s.conduct(h, kind, from, to, src.Hoards, pause)

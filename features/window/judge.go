@@ -169,7 +169,7 @@ func (j *Judge) add(s *Summary) {
 				v.host, v.addr, v.counts, v.fresh = t, h.Addr, counts, fresh
 			}
 			v := &j.visits[t.visit]
-			v.packets, v.small = v.packets+h.Packets, t.Logged < min(FloorPackets, FloorConnections) && len(t.Steps) < maxLogs && len(t.Tags) == 0
+			v.packets, v.small = v.packets+h.Packets, t.Logged < min(FloorPackets/2, FloorConnections) && len(t.Steps) < maxLogs && len(t.Tags) == 0
 			j.added, from = append(j.added, t.visit), h.End
 		}
 	}

@@ -8,14 +8,18 @@ import "weir/capture/packet"
 type lane struct {
 	Connections [][ways]connection
 	Sources     []source
-	Sizes       []uint16 // by target, the payload that was last compared
+	Sizes       []uint16 // by target, the payload that was last compared; then, by target, the last answer's network
 }
 
 func newLane() lane {
-	return lane{make([][ways]connection, connectionSets), make([]source, sourceSlots), make([]uint16, sizeSlots)}
+	return lane{make([][ways]connection, connectionSets), make([]source, sourceSlots), make([]uint16, 2*sizeSlots)}
 }
 
 func (l *lane) lastSize(h *packet.Header) *uint16 { return &l.Sizes[h.Dst.Hash(2)%sizeSlots] }
+
+func (l *lane) lastNetwork(h *packet.Header) *uint16 {
+	return &l.Sizes[sizeSlots+h.Dst.Hash(2)%sizeSlots]
+}
 
 const (
 	connectionSets = 1 << 12

@@ -11,17 +11,20 @@ import (
 
 // The floor. A target gets rows while it has FloorPackets in a second, or in ten
 // seconds FloorConnections with fewer packets than that. A prefix's busiest host
-// does not count towards it.
+// does not count towards it. For a host, half of FloorPackets will do in a step
+// that has FloorMisdirected.
 const (
 	FloorPackets     = 50
 	FloorConnections = 60
+	FloorMisdirected = 8
 )
 
 // A step surges if it has surgeFactor times the mean of the second before it,
-// and surgeMargin more.
+// and surgeMargin more: of all packets, or from unusualMargin of the unusual kinds.
 const (
-	surgeFactor = 2
-	surgeMargin = 8
+	surgeFactor   = 2
+	surgeMargin   = 8
+	unusualMargin = 40
 )
 
 // A Row is what a row's columns are computed from.
@@ -51,9 +54,10 @@ func (j *Judge) consider(t *target, last bool) {
 		return
 	}
 	recent := t.packetsSince(j.step - second + 1)
+	suspect := FloorPackets/2 <= recent && recent < FloorPackets && packets >= FloorMisdirected && t.Key.Bits == hostBits && t.misdirected() >= FloorMisdirected
 	// Held connections change slowly, so they are looked at in a second's first packet only.
 	firstInSecond := len(t.Steps) == 1 || t.Steps[len(t.Steps)-2].Step/second != j.step/second
-	if recent < FloorPackets && (!due || t.Held < FloorConnections || !firstInSecond && !last || t.packetsSince(longStart(j.step)) < FloorConnections) {
+	if recent < FloorPackets && !suspect && (!due || t.Held < FloorConnections || !firstInSecond && !last || t.packetsSince(longStart(j.step)) < FloorConnections) {
 		return
 	}
 
@@ -62,15 +66,16 @@ func (j *Judge) consider(t *target, last bool) {
 	r := &j.rows[:len(j.rows)+1][len(j.rows)]
 	r.Now = Sums{}
 	r.Now.merge(t.counts(newest, newest+1))
-	if !due && !surges(packets, recent) && r.Now[Unanswered] < surgeMargin {
+	if !due && !surges(packets, recent) && r.Now[Unanswered] < surgeMargin && r.Now.unusual() < unusualMargin {
 		return
 	}
 	r.Second = r.Now
 	r.Second.merge(t.counts(from, newest))
-	if !due && !surges(packets, recent) && !opensFast(r.Now[Unanswered], r.Second[Unanswered]) {
+	if !due && !surges(packets, recent) && !opensFast(r.Now[Unanswered], r.Second[Unanswered]) &&
+		(r.Now.unusual() < unusualMargin || !surges(r.Now.unusual(), r.Second.unusual())) {
 		return
 	}
-	busy := recent-r.Second[TopHost] >= FloorPackets
+	busy := recent-r.Second[TopHost] >= FloorPackets || suspect
 	if !busy && (t.Held < FloorConnections || !firstInSecond && !last) {
 		return
 	}
@@ -82,7 +87,10 @@ func (j *Judge) consider(t *target, last bool) {
 		return
 	}
 
-	r.Target, r.Step, r.Watched, r.Baseline, t.NextRow = t.Key.prefix(), j.step, j.watched, Baseline{}, j.step+second
+	r.Target, r.Step, r.Watched, r.Baseline = t.Key.prefix(), j.step, j.watched, Baseline{}
+	if !suspect { // whose next row is due as soon as it reaches the floor
+		t.NextRow = j.step + second
+	}
 	r.SecondSteps = int(min(second, j.step-j.origin+1))
 	r.LongSteps, r.ActiveSteps = int(j.step-max(j.origin, longStart(j.step))+1), 0
 	for _, log := range t.Steps[from:] {
@@ -95,6 +103,16 @@ func (j *Judge) consider(t *target, last bool) {
 		r.tags = t.tagCounts(r.tags[:0], recent)
 	}
 	j.rows = j.rows[:len(j.rows)+1]
+}
+
+// misdirected returns that counter of the open step.
+func (t *target) misdirected() (n uint64) {
+	for _, c := range t.newest() {
+		if c.counter() == Misdirected {
+			n += c.value()
+		}
+	}
+	return n
 }
 
 // surges compares a step with the second that it ends.

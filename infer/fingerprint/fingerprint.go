@@ -34,7 +34,8 @@ const (
 	broad      = 0.4
 	maxValues  = 4 // ports in a match
 	maxLengths = 2
-	maxHosts   = 8
+	// A match lists up to fewHosts sources, or maxHosts for whole connections, which nothing else tells from honest ones.
+	fewHosts, maxHosts = 8, 64
 )
 
 // Fit returns the best match, and then those for what it leaves of the attack.
@@ -172,9 +173,14 @@ func (s Sample) narrow(m *match.Match) {
 		m.SrcPorts = ranges(few(s, func(h *packet.Header) (uint16, bool) { return h.SrcPort, hasPorts(h) }, maxValues))
 	}
 	m.DstPorts = ranges(few(s, func(h *packet.Header) (uint16, bool) { return h.DstPort, hasPorts(h) }, maxValues))
+	connections := m.Protocols[0] == packet.TCP && m.FlagMask == 0
 	// Reflectors are innocent, and an attacker goes through many.
 	if s.Share(isReflected) < 0.2 {
-		for _, src := range few(s, source, maxHosts) {
+		hosts := fewHosts
+		if connections {
+			hosts = maxHosts
+		}
+		for _, src := range few(s, source, hosts) {
 			m.Src = append(m.Src, match.Host(src.IP())...)
 		}
 	}
@@ -183,7 +189,7 @@ func (s Sample) narrow(m *match.Match) {
 	if m.Fragment == "" && few(s, func(h *packet.Header) (bool, bool) { return true, h.Traits&fragment != 0 }, 1) != nil {
 		m.Fragment = match.Fragmented
 	}
-	if m.Protocols[0] == packet.TCP && m.FlagMask == 0 || m.Fragment != "" {
+	if connections || m.Fragment != "" {
 		return // connections and datagrams come in pieces of any length
 	}
 	m.Lengths = ranges(few(s, func(h *packet.Header) (uint16, bool) {

@@ -9,6 +9,7 @@ import (
 	"weir/capture/packet"
 	"weir/features/column"
 	"weir/infer/alert"
+	"weir/infer/fingerprint"
 	"weir/internal/pipeline"
 	"weir/internal/simulate"
 	. "weir/internal/testpacket"
@@ -83,6 +84,22 @@ func TestCollateralIsTheUsualTrafficThatLooksLikeTheAttack(t *testing.T) {
 	}
 	if len(end.Sources) > 0 {
 		t.Errorf("forged sources stand out: %v", end.Sources)
+	}
+}
+
+func TestTheConnectionsOfManyBotsAreMatchedByAddress(t *testing.T) {
+	var points fingerprint.Sample
+	for i := range 1000 {
+		h := &packet.Header{Flags: []uint8{packet.SYN, packet.ACK, packet.ACK, packet.PSH | packet.ACK}[i%4], Length: 40}
+		h.Tuple = packet.Tuple{Dst: packet.AddrOf(prefix(victim).Addr()), SrcPort: uint16(2000 + i), DstPort: 80, Protocol: packet.TCP}
+		bot, visitor := *h, *h
+		bot.Src, visitor.Src = h.Dst, h.Dst
+		bot.Src.Lo += uint64(1+i/50) << 8
+		visitor.Src.Lo -= uint64(1+i) << 8
+		points = append(points, fingerprint.Point{Header: &bot, Attack: 10}, fingerprint.Point{Header: &visitor, Other: 1})
+	}
+	if got := points.Fit(prefix(victim))[0]; len(got.Match.Src) != 20 || got.Coverage != 1 || got.Collateral != 0 {
+		t.Errorf("the fingerprint is %+v", got)
 	}
 }
 

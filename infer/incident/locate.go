@@ -144,9 +144,14 @@ func (l *locator) explain(prefix netip.Prefix, now int64) {
 		}
 		hosts = l.without(hosts[1:])
 	}
-	if len(hosts) >= carpetParts {
-		l.name(extent(hosts), h, now)
+	if len(hosts) < carpetParts {
+		return
 	}
+	// A network counts only the steps in which several of its hosts get packets, so a thin attack shows in the whole prefix alone.
+	if narrow := extent(hosts); 2*float64(l.windows.Row(narrow).Second[window.Packets]) >= weightOf(hosts) {
+		prefix = narrow
+	}
+	l.name(prefix, h, now)
 }
 
 // A suspect is a host with the sampled packets of an attack that went to it.

@@ -81,11 +81,11 @@ func (l *locator) settles(in *incident, now int64) bool {
 	switch {
 	case l.verdict == alert.FlashCrowd: // in no hurry, and one row makes no crowd
 		return in.Flagged == now && age >= 2*second
-	case in.Target.IsSingleIP() && age == 0:
-		// It waits a step if its neighbours get such packets too.
+	case in.Target.IsSingleIP() && age == 0 && now-in.First < 2:
+		// It waits a step if its neighbours get such packets too. For an older attack, widen has looked at them.
 		network, _ := window.Wider(in.Target)
 		own, all := l.windows.Traffic(in.Target, now), l.windows.Row(network)
-		return float64(all.Now[in.Lead])-all.Usual(in.Lead)/float64(second) < 1.5*float64(own[in.Lead])
+		return float64(all.Now[in.Lead])-all.Usual(in.Lead)/float64(second) <= 1.5*float64(own[in.Lead])
 	case in.Target.IsSingleIP() || age >= second:
 		return true
 	case age == 0 && now-in.First < 2: // too little of it has been seen

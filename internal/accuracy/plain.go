@@ -119,7 +119,19 @@ func PlainCases() []Case {
 			evenly(0, 30, 20, func(i int, t float64) { s.talk(t, 0.001, holder(i%150), web, [2]int{push, 10}, [2]int{packet.ACK}) })
 		})
 	}
+	add("memcached amplification off 3 reflectors", host, func(s *script) {
+		evenly(0, 1, 15_000, func(i int, t float64) { s.send(t, endpoint{many(i % 3).addr, 11211}, on(40000), udp, 1400) })
+	})
+	add("forged DNS queries of 8 sizes", host, func(s *script) {
+		evenly(0, 3, 2500, func(i int, t float64) { s.send(t, many(i), on(53), udp, 35+int(many(i).addr>>8%8)) })
+	})
 
+	add("30 exporters of full flow records", nobody, func(s *script) {
+		evenly(0, 12, 600, func(i int, t float64) { s.send(t, many(i%30), on(9995), udp, 1464) })
+	})
+	add("a flooded /24's answers to one attacker, alone", nobody, func(s *script) {
+		evenly(0, 5, 300, func(i int, t float64) { s.send(t, web.plus(i%256-20, 0), far.plus(0, i), synAck, 0) })
+	})
 	add("speed test on 8 connections", nobody, func(s *script) {
 		evenly(0, 0.008, 1000, func(i int, t float64) { s.connect(t, on(50000).plus(0, i), endpoint{far.addr, 443}) })
 		evenly(0.05, 2, 40_000, func(i int, t float64) {

@@ -16,7 +16,7 @@ import (
 )
 
 // UnseenSeeds is the first of the seeds that neither trained the default model nor guided its design.
-const UnseenSeeds = 3_000_000
+const UnseenSeeds = 4_000_000
 
 // Prompt is how soon a flood should have its first alert.
 const Prompt = 300 * time.Millisecond

@@ -18,7 +18,7 @@ import (
 )
 
 // A Stage adds the rows of more networks, and fits a model to all rows so far.
-// It keeps a sample of the rows, and all on which the last model was unsure or
+// It keeps a sample of the rows, and most on which the last model was unsure or
 // wrong: those are a few in a thousand, and they decide the false alarms.
 type Stage struct {
 	Networks int
@@ -31,15 +31,18 @@ var Stages = []Stage{
 	{Networks: 200, Sample: [...]float64{0.1, 0.6, 0.4}, Rounds: 80},
 	{Networks: 700, Sample: [...]float64{0.02, 0.3, 0.15}, Rounds: 130},
 	{Networks: 1300, Sample: [...]float64{0.005, 0.1, 0.04}, Rounds: 200},
-	{Networks: 3800, Sample: [...]float64{0.002, 0.03, 0.015}, Rounds: 380},
+	{Networks: 2800, Sample: [...]float64{0.003, 0.05, 0.025}, Rounds: 260},
+	{Networks: 2800, Sample: [...]float64{0.002, 0.03, 0.015}, Rounds: 380},
 }
 
 const (
-	threshold   = 0.94
-	unsure      = 0.02
+	threshold   = 0.91
 	crowdRounds = 30
 	// Scores of a benign row, and of an attack's best, that are nearly mistakes.
 	alarming, doubtful = 0.3, 0.97
+	// A row that is scored so far from its class is kept, and one that is nearer in proportion.
+	unsure     = 0.1
+	mostAlarms = 6 // rows of one target that are varied
 )
 
 // A table holds rows one after the other.
@@ -90,16 +93,17 @@ func (t *table) gather(ctx context.Context, seed uint64, sample [Unclear]float64
 		return err
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
-	seen := len(all)
-	all = slices.Concat(all, blends(all, random), enlargements(all, random))
+	seen, faint := len(all), slices.Concat(trickles(all, random), slowings(all, random), drownings(all, random))
+	all = append(all, disguises(all, random)...)
+	all = slices.Concat(all, blends(all, random), enlargements(all, random), faint)
 	scores, err := attackScores(last, all)
 	if err != nil {
 		return err
 	}
-	best := map[netip.Prefix]float32{} // one row is enough to catch an attack
+	best := map[netip.Prefix]float64{} // one row is enough to catch an attack
 	for i, e := range all[:seen] {
 		if e.class == DDoS {
-			best[e.Target] = max(best[e.Target], scores[i])
+			best[e.Target] = max(best[e.Target], float64(scores[i]))
 		}
 	}
 	var kept []*example
@@ -109,14 +113,32 @@ func (t *table) gather(ctx context.Context, seed uint64, sample [Unclear]float64
 			kept = append(kept, e.times(between(random, least, most)))
 		}
 	}
+	caught, alarms := map[netip.Prefix]bool{}, map[netip.Prefix]int{}
 	for i, e := range all {
-		p := scores[i]
-		if e.attack == 0 && p > alarming {
-			vary(e, 6, 0.7, 2)
-		} else if last != nil && e.class == DDoS && i < seen && best[e.Target] < doubtful {
-			vary(e, 3, 1, 3)
+		p, keep := float64(scores[i]), sample[e.class]
+		doubt := min((1-p)/unsure, 1)
+		switch {
+		case last == nil:
+		case e.class != DDoS:
+			keep = max(keep, p/unsure)
+			if e.attack == 0 && p > alarming {
+				if alarms[e.Target]++; alarms[e.Target] <= mostAlarms {
+					vary(e, 6, 0.7, 1.6)
+				}
+			}
+		case i >= len(all)-len(faint):
+			keep = max(2*keep, doubt)
+		case i >= seen: // many of these hide their attack too well
+			keep = max(2*keep, 0.3*doubt)
+		case caught[e.Target]:
+			keep = max(3*keep, 0.5*doubt)
+		default: // the rows up to the first alert matter most
+			keep = max(0.5, doubt)
+			if caught[e.Target] = p > doubtful; best[e.Target] < doubtful {
+				vary(e, 2, 1, 3)
+			}
 		}
-		if last != nil && (e.class == DDoS && p < 1-unsure || e.class != DDoS && p > unsure) || random.Float64() < sample[e.class] {
+		if random.Float64() < keep {
 			kept = append(kept, e)
 		}
 	}
@@ -165,7 +187,7 @@ func (t *table) fit(ctx context.Context, rounds, workers int, networks uint64) (
 		View: column.Windows, Classes: []string{label.Benign, label.FlashCrowd, "ddos"}, Threshold: threshold,
 		Training: &models.Training{
 			Rows: map[string]int64{}, Rounds: rounds, Seed: 1, Importance: map[string]float32{},
-			Notes: []string{fmt.Sprintf("Learnt from simulated traffic alone: the random scenario's seeds 1 to %d.", networks)},
+			Notes: []string{fmt.Sprintf("Learnt from simulated traffic alone: seeds 1 to %d.", networks)},
 		},
 	}
 	labels := make([]uint8, len(t.classes))

@@ -13,9 +13,16 @@ import (
 	"weir/label"
 )
 
-// observe simulates the random network of a seed. It shows each row with its packets' tags, which number the episodes.
+// One seed in carpetEvery shows nothing but the answers of flooded prefixes, which random networks have too few of.
+const carpetEvery = 40
+
+// observe simulates the network of a seed. It shows each row with its packets' tags, which number the episodes.
 func observe(ctx context.Context, seed uint64, see func(*window.Row, []tag.Count, []simulate.Episode)) error {
-	s, err := simulate.New(simulate.Options{Seed: seed, Scenario: "random"})
+	options := simulate.Options{Seed: seed, Scenario: "random"}
+	if seed%carpetEvery == 0 {
+		options.Scenario, options.Tap = "carpets", "outbound"
+	}
+	s, err := simulate.New(options)
 	if err != nil {
 		return err
 	}

@@ -126,7 +126,7 @@ func TestWindowsCountTheOutermostTarget(t *testing.T) {
 func TestAStepMayHoldMorePacketsThanASlotCounts(t *testing.T) {
 	const n = 1<<16 + 1000
 	got := setup{}.run(t, Source(1000, slices.Repeat([]capture.Record{At(0, Client.To(Server).SYN())}, n)...))
-	expect(t, got.windows, row{"packets_step": n, "syn_share": 1, "size_64_share": 1})
+	expect(t, got.windows, row{"packets_step": n, "syn_share": 1, "size_128_share": 1})
 }
 
 func TestEvictionTakesTheOldestUnansweredFirst(t *testing.T) {

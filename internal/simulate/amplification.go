@@ -46,6 +46,8 @@ func (s amplifier) arm(a *attack) shot {
 		a.rate = max(a.rate, 400)
 	} else if a.chance(0.2) {
 		a.origin = forged // so many reflectors that few repeat
+	} else if s.answers > 12 && !a.spread && a.chance(0.3) { // a few strong ones will do
+		a.bots, a.rate = a.bots[:a.count(3, 8)], max(a.rate, a.scale(5000, 30_000))
 	}
 	next, usual, alike := a.aim(packet.UDP, srcPort, dstPort), a.size(s.least, s.most), a.Float64()
 	if port == 53 && a.chance(0.3) { // servers that keep their answers within one packet

@@ -41,6 +41,7 @@ type attack struct {
 	bots     []*host
 	answered float64 // share of packets that the victim answers
 	shots    int
+	narrow   uint64 // if not 0, the only bits in which forged sources differ
 }
 
 // launch starts an attack of one vector or, mixed, of several.
@@ -55,6 +56,9 @@ func (w *world) launch(p plan, mix ...*vector) {
 		a.rate = max(p.rate/float64(len(mix)), v.least)
 		if p.spread && a.origin >= few {
 			a.origin = v.origins[0]
+		}
+		if p.spread && w.carpets {
+			a.origin = botnet
 		}
 		a.recruit()
 		if shot := v.arm(a); shot != nil {
@@ -117,17 +121,24 @@ func (a *attack) sources() func() *host {
 		}
 	}
 	var mask host
-	realm, narrow := attackers.facing(a.victim.addr), pick[uint64](a.dice, 0, 0, 0, 0xff, 0xffff)
-	if a.tap.blind() {
-		narrow = 0 // answers alone, to one forged prefix, cannot be told from a reflection at it
+	realm := attackers.facing(a.victim.addr)
+	if !a.tap.blind() { // answers alone, to one forged prefix, cannot be told from a reflection at it
+		a.narrow = pick[uint64](a.dice, 0, 0, 0, 0xff, 0xffff)
 	}
 	return func() *host {
 		mask = *pick(a.dice, a.bots...)
-		if mask.addr = a.address(realm); narrow != 0 {
+		if mask.addr = a.address(realm); a.narrow != 0 {
 			mask.addr = a.bots[0].addr
-			mask.addr.Lo = mask.addr.Lo&^narrow | uint64(a.shots)&narrow
+			mask.addr.Lo = mask.addr.Lo&^a.narrow | uint64(a.shots)&a.narrow
 		}
 		return &mask
+	}
+}
+
+// outdoAnswers keeps a flood of answers from one /24 above what a flooded /24 sends to one of its attackers.
+func (a *attack) outdoAnswers() {
+	if a.narrow == 0xff {
+		a.rate = max(a.rate, 2000)
 	}
 }
 
@@ -181,6 +192,14 @@ func (a *attack) sizes(usual ...int) func() int {
 // aim returns a maker of one-shot flows between the attack's sources and targets.
 func (a *attack) aim(protocol uint8, srcPort, dstPort func() uint16) func(t float64) flow {
 	source, target := a.sources(), a.targets()
+	if drawn := dstPort; a.highPorts && protocol == packet.UDP {
+		dstPort = func() uint16 {
+			if port := drawn(); port != 53 {
+				return port | 1024
+			}
+			return 53
+		}
+	}
 	return func(t float64) flow { return a.flow(t, protocol, source(), srcPort(), target(), dstPort()) }
 }
 

@@ -10,6 +10,9 @@ func (a *attack) complain(f *flow, size int) {
 	}
 }
 
+// steadyRate is the least of a flood on lasting sockets. Below it are exporters and logs.
+const steadyRate = 3000
+
 // scatter returns the ports of a UDP tool. From few addresses one of them
 // varies, since one steady flow is a stream like any other.
 func (a *attack) scatter() (srcPort, dstPort func() uint16) {
@@ -17,8 +20,13 @@ func (a *attack) scatter() (srcPort, dstPort func() uint16) {
 		return a.ports(1, 0, 80, 443), a.ports(0.6, 80, 443)
 	}
 	if a.origin < few {
+		// A botnet on fixed ports at both ends is left to udpFlood's lasting sockets.
+		if a.origin == botnet && a.rate < steadyRate {
+			return a.ports(0), a.ports(0.6, 80, 443, 53, 27015, 0)
+		}
 		return a.ports(0.3), a.ports(0.6, 80, 443, 53, 27015, 0)
 	}
+	a.rate = max(a.rate, 200)
 	if a.chance(0.4) {
 		return a.ports(1), a.ports(0)
 	}
@@ -43,9 +51,12 @@ func udpFlood(a *attack) shot {
 		run, size = a.size(2, 100), constant(size())
 		a.rate = max(a.rate, 150*float64(run))
 	case a.origin == botnet && a.chance(0.4):
-		sockets, a.rate = 1, max(a.rate, 3000)
-	case a.origin == few && len(a.bots) >= 5 && a.chance(0.6):
+		sockets, a.rate = 1, max(a.rate, steadyRate)
+	case a.origin == few && a.chance(0.6):
 		sockets, size, dstPort = a.size(1, 10), constant(size()), a.ports(1, 80)
+		if len(a.bots) < 5 { // so few are streams, unless no stream would go there
+			dstPort = constant(pick[uint16](a.dice, 80, 80, 22, 0))
+		}
 		a.rate = max(a.rate, 10_000)
 	}
 	next := a.aim(packet.UDP, srcPort, dstPort)
@@ -74,6 +85,9 @@ func icmpFlood(a *attack) shot {
 		a.rate = max(a.rate, 500)
 	}
 	next, size := a.aim(packet.ICMP, a.ports(0.7), a.ports(1)), a.sizes(0, 56, 56, a.size(8, 1472), 1472, a.size(1000, 9000))
+	if kind != echoRequest {
+		a.outdoAnswers()
+	}
 	return func(t float64) int {
 		f, n := next(t), size()
 		if kind == echoRequest {
@@ -85,7 +99,17 @@ func icmpFlood(a *attack) shot {
 	}
 }
 
+// greFlood sends GRE from many addresses, or a flood of forged segments within one tunnel.
 func greFlood(a *attack) shot {
+	if !a.spread && a.chance(0.3) {
+		a.origin, a.rate = forged, max(a.rate, 2000)
+		a.recruit()
+		far := a.remote(attackers, a.victim)
+		for _, bot := range a.bots {
+			bot.via = far
+		}
+		return flagFlood(packet.SYN, packet.SYN, packet.SYN, 0)(a)
+	}
 	next, size := a.aim(packet.GRE, a.port, a.port), a.sizes(0, 512, 512, a.size(1, 1400))
 	return func(t float64) int {
 		f := next(t)
@@ -138,17 +162,22 @@ func fragmentFlood(a *attack) shot {
 func queryFlood(a *attack) shot {
 	if a.origin != forged { // less than this is ordinary work for a forwarder, or a fleet
 		a.rate = max(a.rate, 5000)
+	} else if a.victim.service == 53 { // or for a name server with strangers
+		a.rate = max(a.rate, 1000)
 	}
 	next := a.aim(packet.UDP, a.ports(0.3), constant[uint16](53))
 	q, variety := a.question(), pick(a.dice, 1, 1, 1, 1, 2, 4)
 	q.kind = pick[uint16](a.dice, 1, 1, 1, 255, 16, 28)
+	if a.origin == forged && a.chance(0.4) {
+		variety = a.count(5, 12)
+	}
 	if a.origin >= few && a.chance(0.3) { // a list of real names, at a rate beyond any forwarder's
 		variety, a.rate = 20, max(a.rate, 12_000)
 	}
 	extra, answer, shortest := pick(a.dice, 0, 11), a.size(1, 300), q.name
 	return func(t float64) int {
 		f := next(t)
-		q.id, q.name = uint16(a.Uint32()), shortest+uint8(a.IntN(variety))
+		q.id, q.name = uint16(a.Uint32()), min(shortest, 48)+uint8(a.IntN(variety))
 		if a.chance(a.answered) {
 			f.lookup(q, extra, answer)
 		} else {

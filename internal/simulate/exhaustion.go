@@ -55,6 +55,9 @@ func httpFlood(a *attack) shot {
 		}
 		return nil
 	}
+	if variety > 10 && a.from < 0 && a.origin < one { // at less, they are proxies at work
+		a.rate = max(a.rate, 2000)
+	}
 	dial, closer := a.dialer(port, int(a.rate/pick(a.dice, 200.0, 200, 80))), a.IntN(2)
 	hello, certificate := a.hello(), a.count(1000, 4000)
 	return func(t float64) int {

@@ -84,6 +84,11 @@ func (f *flow) put(side int, d *datagram) {
 }
 
 func (f *flow) pass(side int, d *datagram) {
+	for far := range f.ends {
+		if h := f.ends[far].host; h.via != nil && !h.local && d.protocol == packet.TCP {
+			d.wrap(h.via.addr, side == far)
+		}
+	}
 	if quits := f.ends[side].quits; !f.hidden[side] && (quits == 0 || f.t < quits-2*tick) {
 		f.w.record(f.t, d)
 	}

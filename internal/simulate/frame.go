@@ -33,6 +33,17 @@ type datagram struct {
 	flags            uint8
 	ttl              uint8
 	options          uint8 // bytes of TCP options
+	wrapped          bool  // GRE: it holds TCP, and not UDP
+}
+
+// wrap puts a TCP segment into a GRE tunnel, from its far end or to it.
+func (d *datagram) wrap(far packet.Addr, from bool) {
+	d.protocol, d.wrapped, d.seq, d.ack = packet.GRE, true, uint32(d.src.Lo), uint32(d.dst.Lo)
+	if from {
+		d.src = far
+	} else {
+		d.dst = far
+	}
 }
 
 // A question makes a UDP datagram a DNS message, unless its kind is 0.
@@ -74,6 +85,9 @@ func (d *datagram) transport() int {
 	case packet.UDP, packet.ICMP, packet.ICMPv6, packet.ESP:
 		return 8
 	case packet.GRE:
+		if d.wrapped {
+			return 4 + 20 + 20
+		}
 		return 4 + 20 + 8
 	}
 	return 0
@@ -158,6 +172,11 @@ func (d *datagram) appendTransport(b []byte, above int) ([]byte, int) {
 	case packet.ESP:
 		return be.AppendUint32(be.AppendUint32(b, ports|1<<31), uint32(d.id)), 0
 	case packet.GRE:
+		if d.wrapped {
+			b = appendIPv4(append(b, 0, 0, 8, 0), 20+int(d.payload), d.id, dontFragment, 64, packet.TCP, d.seq, d.ack)
+			b = be.AppendUint64(be.AppendUint32(b, ports), uint64(d.id)<<32|1)
+			return append(be.AppendUint16(append(b, 20<<2, d.flags), d.window), 0xff, 0xff, 0, 0), 0
+		}
 		b = appendIPv4(append(b, 0, 0, 8, 0), 8+int(d.payload), d.id, 0, 64, packet.UDP, d.seq, d.ack)
 		return append(be.AppendUint16(be.AppendUint32(b, ports), uint16(8+d.payload)), 0, 0), 0
 	}

@@ -33,6 +33,8 @@ type host struct {
 	pool     int     // if not 0, it stands for so many addresses of its subnet: subscribers, or a farm of servers
 	load     float64 // about how many packets a second it gets in peacetime
 	service  uint16  // the TCP port that it serves, if any
+	// via, if set, is the far end of a GRE tunnel that carries TCP. A local host's is that of its peers.
+	via *host
 }
 
 // A realm is where one kind of remote host lives. Ordinary peers, crowds and
@@ -79,7 +81,11 @@ func (w *world) remote(r realm, h *host) *host {
 	if w.huddled && r != attackers {
 		addr = w.address(subnet(packet.AddrOf(r.facing(h.addr).Addr()), true))
 	}
-	return w.newHost(addr, w.count(5, 22), w.reach*w.scale(0.3, 4))
+	far := w.newHost(addr, w.count(5, 22), w.reach*w.scale(0.3, 4))
+	if r != attackers {
+		far.via = h.via
+	}
+	return far
 }
 
 // neighbour makes a host in h's own subnet, or in the next one.

@@ -16,12 +16,14 @@ type world struct {
 	ipv6  float64 // share of subnets
 	haste float64 // the capture runs this many times faster than life
 	// plain says that all hosts and requests are alike, as a traffic generator's or a fleet of devices' are.
-	plain    bool
-	huddled  bool // its peers are all in one /16 or /48, as a provider's customers are
-	subnets  uint64
-	sites    map[*host]*site
-	vectors  []*vector // those that the user chose
-	episodes []scheduled
+	plain     bool
+	huddled   bool // its peers are all in one /16 or /48, as a provider's customers are
+	carpets   bool // botnets attack whole prefixes, wherever the vector allows
+	highPorts bool // floods of datagrams spare the low ports, but for that of DNS
+	subnets   uint64
+	sites     map[*host]*site
+	vectors   []*vector // those that the user chose
+	episodes  []scheduled
 }
 
 type scheduled struct {
@@ -78,10 +80,10 @@ func (w *world) populate(n int, roles []role) {
 
 var (
 	homeRoles    = []role{browser, browser, browser, browser, viewer, caller, caller, transfer, chatter, peer, multicaster, prober}
-	campusRoles  = append([]role{gateway, tunnel, tunnel, feed, feed, collector, monitor, resolver, webServer, transfer, chatter, crawler, tested, pinged, poller, hub}, homeRoles...)
+	campusRoles  = append([]role{gateway, tunnel, tunnel, feed, feed, collector, collector, recorder, tunnelled, monitor, resolver, webServer, transfer, chatter, crawler, tested, pinged, poller, hub}, homeRoles...)
 	hostingRoles = []role{
 		webServer, webServer, webServer, busyServer, hub, hub, overlay, backend, backend, holder, holder, holder, relay, relay, tunnel,
-		transfer, chatter, crawler, feed, collector, timeServer, nameServer, outage, tested, peer,
+		transfer, chatter, crawler, feed, collector, timeServer, nameServer, outage, tested, peer, tunnelled, proxied,
 	}
 	dnsRoles = []role{nameServer, nameServer, resolver, resolver, timeServer, tested, monitor}
 )
@@ -119,8 +121,8 @@ func (w *world) anyVector() *vector {
 
 // assault picks a victim, and a time and shape for an attack on it.
 func (w *world) assault(roles []role, v *vector) {
-	p := plan{rate: w.scale(v.least, 40*v.least), spread: !v.connects && w.chance(0.14)}
-	if p.wide = p.spread && w.chance(0.15); p.wide {
+	p := plan{rate: w.scale(v.least, 40*v.least), spread: !v.connects && (w.carpets || w.chance(0.14))}
+	if p.wide = p.spread && !w.carpets && w.chance(0.15); p.wide {
 		w.nextBlock()
 		defer w.nextBlock()
 	}
@@ -129,10 +131,12 @@ func (w *world) assault(roles []role, v *vector) {
 	visits := 0.0 // a second, at a server too busy to simulate for longer than the attack
 	switch busy := w.Float64(); {
 	case busy < 0.3:
-	case v.name == "dns_query_flood":
+	case v.name == "dns_query_flood" && busy < 0.85:
 		w.serveNames(p.victim, w.scale(10, 400))
 	case v.name == SlowExhaustion:
 		w.serve(p.victim, w.scale(0.2, 5))
+	case v.name == "gre_flood" && busy < 0.6:
+		tunnelled(w, p.victim)
 	case busy < 0.4 && !p.spread:
 		visits = w.scale(50, 800)
 		p.victim.load = 6 * visits
@@ -151,6 +155,9 @@ func (w *world) assault(roles []role, v *vector) {
 	}
 	if p.rate = max(p.rate, p.victim.load*w.scale(0.2, 2)); p.spread {
 		p.rate = max(p.rate, w.scale(1500, 50_000))
+		if !p.wide && w.chance(0.2) {
+			p.rate = w.scale(300, 1500)
+		}
 	}
 	length := min(max(budget/2/p.rate, 0.4), w.scale(2, 20))
 	if v.connects {
@@ -215,10 +222,20 @@ func anyNetwork(w *world) {
 	scenarios[pick(w.dice, "home", "campus", "campus", "hosting", "hosting", "hosting", "dns", "lab")].build(w)
 }
 
+// carpets is a lab whose /24s and /64s are flooded by botnets. Half of the floods are of TCP, which hosts answer the most.
+func carpets(w *world) {
+	if w.carpets = true; w.vectors == nil {
+		for range 6 {
+			w.vectors = append(w.vectors, named(pick(w.dice, "syn_flood", "syn_flood", "ack_flood", "flag_flood")), w.anyVector())
+		}
+	}
+	network(homeRoles, 0, 0)(w)
+}
+
 // demo is a small office and its servers. Its attacks differ little between
 // seeds, so that a model trained on one capture knows those of another.
 func demo(w *world) {
-	w.reach, w.loss = 0.015, 0.002
+	w.reach, w.loss, w.highPorts = 0.015, 0.002, true
 	office, servers := w.newSubnet(), w.newSubnet()
 	for _, r := range []role{browser, browser, browser, browser, viewer, caller} {
 		r(w, office())

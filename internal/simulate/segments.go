@@ -12,7 +12,10 @@ func flagFlood(choices ...uint8) func(*attack) shot {
 			dstPort = constant[uint16](80)
 		}
 		if flags&^packet.PSH == packet.ACK && a.from < 0 { // any capture begins with strange connections' ACKs
-			a.rate = max(a.rate, 700)
+			a.rate = max(a.rate, 450)
+		}
+		if flags&packet.RST != 0 && a.origin >= few { // fewer are a closed port's answers to a scan
+			a.rate = max(a.rate, 200)
 		}
 		next := a.aim(packet.TCP, a.ports(0.15), dstPort)
 		size := a.sizes(0, 0, 0, 0, 0, a.size(1, 1400), a.size(1, 1400))
@@ -72,11 +75,12 @@ func (a *attack) react(f *flow, flags uint8, open bool) {
 
 // synAckReflection is the answers of servers to SYNs forged in the victim's name.
 func synAckReflection(a *attack) shot {
-	if a.rate > 15*float64(len(a.bots)) || a.chance(0.4) {
+	if a.rate > 50*float64(len(a.bots)) || a.chance(0.4) {
 		a.origin = forged // so many reflectors that few repeat
 	}
 	ports := pick(a.dice, []uint16{80}, []uint16{443}, []uint16{80, 443}, []uint16{80, 443, 22, 21, 25, 53, 179, 7547})
 	next := a.aim(packet.TCP, func() uint16 { return pick(a.dice, ports...) }, a.ports(0.3, 80, 443))
+	a.outdoAnswers()
 	closed, repeats := pick(a.dice, 0, 0.05, 0.3), a.IntN(3)
 	return func(t float64) int {
 		f := next(t)

@@ -136,6 +136,22 @@ func backend(w *world, h *host) {
 	w.arrivals(w.stint(15*rate), rate, func(t float64) { w.fetch(t, pick(w.dice, proxies...), h, &s) })
 }
 
+// proxied is a web server whose many visitors all come through a few proxies, on a connection each.
+func proxied(w *world, h *host) {
+	s, proxies := w.newSite(), make([]*host, w.count(2, 6))
+	for i := range proxies {
+		proxies[i] = w.partner(h)
+	}
+	rate, port, closer := min(w.scale(40, 220), 70*float64(len(proxies))), pick[uint16](w.dice, 80, 80, 8080), w.IntN(2)
+	h.load += 8 * rate
+	w.arrivals(span{-0.4, budget / 2 / (8 * rate)}, rate, func(t float64) {
+		f := w.connection(t, packet.TCP, pick(w.dice, proxies...), h, port)
+		f.open()
+		f.ask(s.request+w.IntN(600), int(w.tail(s.object, 3e4)))
+		f.close(closer)
+	})
+}
+
 // holder keeps many quiet connections: WebSockets, push channels, sensors and idle keep-alives.
 func holder(w *world, h *host) {
 	conns, period := w.size(60, 2000), w.scale(2, 45)

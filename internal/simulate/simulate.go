@@ -56,6 +56,7 @@ func init() { // anyNetwork reads the table
 		"hosting": {build: network(hostingRoles, 14, 8)},
 		"dns":     {build: network(dnsRoles, 6, 4)},
 		"lab":     {build: network(homeRoles, 0, 12)},
+		"carpets": {build: carpets},
 		"mixed":   {load{conversations: 3000, exchanges: 3}.build, 96, 10_000_000},
 		"bulk":    {load{conversations: 40, exchanges: 400}.build, MaxSnaplen, 2_000_000},
 		"flood":   {load{conversations: 1000, exchanges: 3, forged: 300_000}.build, 96, 5_000_000},

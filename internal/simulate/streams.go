@@ -117,6 +117,12 @@ func tunnel(w *world, h *host) {
 	}
 }
 
+// tunnelled does its work through a GRE tunnel, as behind a scrubbing centre.
+func tunnelled(w *world, h *host) {
+	h.via = w.remote(peers, h)
+	pick(w.dice, webServer, webServer, webServer, busyServer, crawler, transfer, browser, outage)(w, h)
+}
+
 // overlay is one end of a VXLAN-like tunnel, where each inner flow takes a source port of its own in each direction.
 func overlay(w *world, h *host) {
 	ends, rate := w.population(peers, h, w.size(1, 10)), w.scale(3, 200)
@@ -139,6 +145,9 @@ func feed(w *world, h *host) {
 	if w.chance(0.25) { // through a VPN or a relay
 		f.ends[client].port = pick[uint16](w.dice, 4500, 1194, 3478, 443)
 	}
+	if w.chance(0.1) { // through a firewall that lets the web pass
+		f.ends[server].port = 80
+	}
 	w.media(f, w.stint(rate*float64(1+size/1480)), rate, size, pick(w.dice, 0, 0, 0, 0.3, 0.9), 0)
 }
 
@@ -149,17 +158,42 @@ func collector(w *world, h *host) {
 	s, fresh := w.stint(rate), rate < 100 && w.chance(0.5) // a socket for each message
 	s.from = -warmUp
 	h.load += rate
+	full, even := pick(w.dice, 0, 0, 0.9, 1), w.chance(0.4) // exporters fill their datagrams
+	if fresh {
+		full = 0
+	} else if full > 0 {
+		size = pick(w.dice, 1464, 1464, w.count(1000, 1472), size)
+	}
 	flows := make([]*flow, senders)
 	for i := range flows {
 		flows[i] = w.dial(0, packet.UDP, w.partner(h), h, port)
 	}
 	w.arrivals(s, rate, func(t float64) {
 		f := flows[w.rank(senders)]
+		if even {
+			f = pick(w.dice, flows...)
+		}
 		if f.t = t; fresh {
 			f.ends[client].port = w.port()
 		}
-		f.say(client, w.count(size/3, size))
+		if w.chance(full) {
+			f.say(client, size)
+		} else {
+			f.say(client, w.count(size/3, size))
+		}
 	})
+}
+
+// recorder receives the streams of some cameras, each on a port of its own.
+func recorder(w *world, h *host) {
+	cameras, each, port := w.size(2, 18), w.scale(50, 400), w.port()
+	s, size, variety := w.stint(each*float64(cameras)), pick(w.dice, 1328, 1328, w.count(1000, 1460)), pick(w.dice, 0, 0.1, 0.5)
+	for i := range cameras {
+		w.media(w.dial(0, packet.UDP, w.partner(h), h, port+uint16(2*i)), s, each, size, variety, 0)
+		if s.from > 0 {
+			s.from += w.between(0.1, 0.3)
+		}
+	}
 }
 
 // multicaster shares a LAN with hosts that announce themselves, and with television.
