@@ -30,10 +30,12 @@ type packetRing struct {
 // share no lock. One that is full spills into the others.
 func (s *Source) openAFPacket(d *device) (rings []ring, err error) {
 	const mode = unix.PACKET_FANOUT_CPU | unix.PACKET_FANOUT_FLAG_ROLLOVER
-	count, group := min(runtime.NumCPU(), 4), (mode|unix.PACKET_FANOUT_FLAG_UNIQUEID)<<16
+	const leastBlocks = 64 // a ring uses one in each retire, however few packets come
+	blocks := int(s.options.Ring) / blockSize(s.options.Snaplen)
+	count, group := min(runtime.NumCPU(), 4, max(blocks/leastBlocks, 1)), (mode|unix.PACKET_FANOUT_FLAG_UNIQUEID)<<16
 	var sockets []int
 	for range count {
-		r, err := newPacketRing(d, s.options.Snaplen, int(s.options.Ring)/count)
+		r, err := newPacketRing(d, s.options.Snaplen, blocks/count)
 		if err != nil {
 			return rings, err
 		}
@@ -56,6 +58,13 @@ func (s *Source) openAFPacket(d *device) (rings []ring, err error) {
 	return rings, err
 }
 
+func blockSize(snaplen int) int {
+	if snaplen > Whole/4 {
+		return 2 * Whole
+	}
+	return Whole / 2
+}
+
 // SetFilter gives a socket a classic BPF program.
 func SetFilter(socket int, program ...bpf.Instruction) error {
 	raw, err := bpf.Assemble(program)
@@ -66,12 +75,8 @@ func SetFilter(socket int, program ...bpf.Instruction) error {
 }
 
 // newPacketRing returns a ring that takes no packet yet: outside its group it would get copies.
-func newPacketRing(d *device, snaplen, bytes int) (r *packetRing, err error) {
-	r = &packetRing{size: 128 << 10, link: capture.Ethernet, tags: tagger{snaplen: snaplen}}
-	if snaplen > r.size/2 {
-		r.size = 2 * Whole
-	}
-	r.blocks = bytes / r.size
+func newPacketRing(d *device, snaplen, blocks int) (r *packetRing, err error) {
+	r = &packetRing{size: blockSize(snaplen), blocks: blocks, link: capture.Ethernet, tags: tagger{snaplen: snaplen}}
 	kind := unix.SOCK_RAW
 	if !d.ethernet {
 		kind, r.link = unix.SOCK_DGRAM, capture.Raw

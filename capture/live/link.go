@@ -37,11 +37,10 @@ func (s *Source) start(l *link) error {
 	for _, i := range all {
 		names = append(names, i.Name)
 	}
-	at := slices.Index(names, l.Interface)
-	if at < 0 {
+	if !slices.Contains(names, l.Interface) {
 		return fmt.Errorf("there is no such interface; there are %s", strings.Join(names, ", "))
 	}
-	l.Up = all[at].Flags&net.FlagUp != 0
+	l.Up = isUp(l.Interface)
 	if err := s.attach(l); err != nil && (l.Up || errors.Is(err, os.ErrPermission) || errors.Is(err, errors.ErrUnsupported)) {
 		return err
 	}
@@ -61,8 +60,10 @@ func (s *Source) tend(l *link, now int64) {
 	}
 	if l.checked = step; l.stale() {
 		l.close()
+		l.err = nil
 	}
-	if l.device == nil {
+	// A try that fails takes some milliseconds from the other links.
+	if retry := l.err == nil || errors.Is(l.err, errAway) || step%10 == 0; l.device == nil && retry && isUp(l.Interface) {
 		err := s.attach(l)
 		if err != nil && !errors.Is(err, errAway) && (l.err == nil || l.err.Error() != err.Error()) {
 			slog.Warn("cannot capture, and will keep trying", "interface", l.Interface, "cause", err)
@@ -76,6 +77,11 @@ func (s *Source) tend(l *link, now int64) {
 		l.Up = false
 		slog.Warn("the interface is down or gone, and will be captured again once it is up", "interface", l.Interface)
 	}
+}
+
+func isUp(name string) bool {
+	i, err := net.InterfaceByName(name)
+	return err == nil && i.Flags&net.FlagUp != 0
 }
 
 var errAway = errors.New("the interface is down or gone")

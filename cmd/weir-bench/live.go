@@ -16,7 +16,7 @@ func liveCommand(s *bench.Setup) *cobra.Command {
 		Short: "Measure capture and mitigation on each back end, beside FastNetMon and tcpdump",
 		Long: `Measure live capture and mitigation, as root, in network namespaces with no way out.
 Phases put real clients, floods, a gateway and nginx together. Loads give each sensor's
-cost alone, and the ceiling its loss at 500,000 packets a second and at a core's most.
+cost alone, and the ceiling its loss at 500,000 packets a second and at two cores' most.
 There are three repeats unless --runs is given, of about 8 minutes each.`,
 		Example: `  sudo weir-bench live -o live-results
   sudo weir-bench live --parts phases --only syn_flood --runs 1 --peers=

@@ -68,11 +68,11 @@ type Guard struct {
 }
 
 type incident struct {
-	latest  *alert.Alert
-	seen    time.Time
-	rules   []*Rule // the least lately wanted first
-	cleared bool    // by the operator, so it gets no more
-	said    []string
+	earliest, latest *alert.Alert
+	seen             time.Time
+	rules            []*Rule // the least lately wanted first
+	cleared          bool    // by the operator, so it gets no more
+	said             []string
 }
 
 // NewGuard starts a guard, which must be closed.
@@ -143,7 +143,15 @@ func (g *Guard) Step(at time.Time, ongoing func() []*alert.Alert) error {
 		} else if g.liveSince.IsZero() {
 			g.liveSince = time.Now()
 		}
-		if g.live(at) && at.Sub(g.looked).Abs() >= time.Second {
+		if !g.live(at) {
+			return
+		}
+		for _, in := range g.incidents { // a source's proof may come a moment after the alert
+			if len(in.rules) == 0 && at.Sub(in.earliest.Time).Abs() < time.Second {
+				g.consider(in.earliest)
+			}
+		}
+		if at.Sub(g.looked).Abs() >= time.Second {
 			g.looked = at
 			for _, a := range ongoing() {
 				g.consider(a)
@@ -170,7 +178,7 @@ func (g *Guard) consider(a *alert.Alert) {
 	}
 	in := g.incidents[a.ID]
 	if in == nil {
-		in = &incident{}
+		in = &incident{earliest: a}
 		g.incidents[a.ID] = in
 	}
 	if in.latest, in.seen = a, time.Now(); in.cleared {

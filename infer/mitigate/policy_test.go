@@ -80,10 +80,7 @@ func witness(records ...[]capture.Record) *mitigate.Witness {
 }
 
 func policy() mitigate.Policy {
-	var w *mitigate.Witness
-	for w == nil || !w.Client(netip.MustParseAddr(bot)) || !w.Client(netip.MustParseAddr(client)) { // two may share a slot
-		w = witness(handshakes(bot, 100, 0), handshakes(client, 3, 0), handshakes(pretender, 100, 5))
-	}
+	w := witness(handshakes(bot, 100, 0), handshakes(client, 12, 0), handshakes(pretender, 100, 5))
 	return mitigate.Policy{Protect: must(site.ParseList("192.0.2.0/25")), Collateral: mitigate.DefaultCollateral, Limit: mitigate.DefaultLimit, Witness: w}
 }
 
@@ -130,8 +127,10 @@ func TestWhichRulesAnAttackGets(t *testing.T) {
 		{"a real source is dropped", "http_flood", web + from(bot), nil, "drop ip saddr " + bot},
 		{"a shared one is limited", "http_flood", web + from(bot), harmful, "limit ip saddr " + bot + " to 1000 sparing 0"},
 		{"a bystander is left out", "http_flood", web + from(bot), func(a *alert.Alert, p *mitigate.Policy) {
-			a.Sources, p.Witness = append(a.Sources, alert.Source{Address: netip.MustParseAddr(client), Share: 0.1}), policy().Witness
+			a.Sources = append(a.Sources, alert.Source{Address: netip.MustParseAddr(client), Share: 0.1})
+			p.Witness = witness(handshakes(bot, 100, 0), handshakes(client, 100, 0))
 		}, "drop ip saddr " + bot},
+		{"a light client that the samples overrate", "http_flood", web + from(client), nil, ""},
 		{"many real sources get fewer connections", "http_flood", web, nil, "limit tcp th dport 80 tcp flags & (syn|ack) == syn to 2500 sparing 2"},
 		{"but not without a baseline", "http_flood", web, unknown, ""},
 		{"blind handshakes prove nothing", "http_flood", web + from(pretender), nil, ""},
@@ -172,5 +171,15 @@ func TestForgedHandshakesTakeAClientsProofAway(t *testing.T) {
 	w, addr := witness(handshakes(client, 1000, 0), handshakes(client, 30, 9)), netip.MustParseAddr(client)
 	if w.Real(addr) || !w.Client(addr) {
 		t.Errorf("real: %v, client: %v", w.Real(addr), w.Client(addr))
+	}
+}
+
+func TestABotIsKnownAmongMoreClientsThanThereIsRoomFor(t *testing.T) {
+	var crowd []capture.Record
+	for i := range 50_000 {
+		crowd = append(crowd, handshakes(fmt.Sprintf("198.18.%d.%d", i>>8, i&255), 1, 0)...)
+	}
+	if w := witness(crowd, handshakes(bot, 30, 0)); !w.Real(netip.MustParseAddr(bot)) || len(w.Clients(false, time.Now())) != 1000 {
+		t.Error("the bot has no place, or the clients none")
 	}
 }

@@ -31,11 +31,17 @@ type caller struct {
 	addr              packet.Addr
 	opened, completed int32 // recent handshakes
 	since, proved     int64 // when one was first and last completed
+	// Its latest handshakes with one network, of which half are forgotten in each fade.
+	network packet.Addr
+	streak  int32
 }
 
 const (
 	// memory is how long an address counts as a client after a handshake.
 	memory = int64(10 * time.Minute)
+	fade   = int64(5 * time.Second)
+	// leastStreak is more than a client has that opens two connections a second.
+	leastStreak = 24
 	// maxSpared clients are exempt from a limit.
 	maxSpared = 1000
 )
@@ -65,24 +71,25 @@ func (w *Witness) Next(ctx context.Context) (capture.Chunk, error) {
 func (w *Witness) see(h *packet.Header) {
 	switch w.now = h.Time; h.Flags & (packet.SYN | packet.ACK | packet.RST) {
 	case packet.SYN:
-		c := w.caller(h.Src)
-		if c.addr != h.Src {
-			if c.recent(w.now) && c.completed > 0 { // forged sources must not push out real ones
-				return
+		if c := w.caller(h.Src); c.addr == h.Src {
+			if c.opened++; c.opened >= 64 {
+				c.opened, c.completed = c.opened/2, c.completed/2
 			}
-			*c = caller{addr: h.Src}
-		}
-		if c.opened++; c.opened == 64 {
-			c.opened, c.completed = c.opened/2, c.completed/2
 		}
 	case packet.SYN | packet.ACK:
 		*w.offer(h.Reverse()) = h.Seq + 1
 	case packet.ACK:
 		if offer := w.offer(h.Tuple); *offer == h.Ack && h.Ack != 0 {
 			*offer = 0
-			if c := w.caller(h.Src); c.addr == h.Src {
-				c.completed, c.since, c.proved = c.completed+1, cmp.Or(c.since, w.now), w.now
+			c := w.caller(h.Src)
+			if c.addr != h.Src { // only proof gets a place, so forged sources push out nobody
+				*c = caller{addr: h.Src, opened: 1, since: w.now}
 			}
+			if network := (packet.Addr{Hi: h.Dst.Hi, Lo: h.Dst.Lo &^ 0xff}); network != c.network {
+				c.network, c.streak = network, 0
+			}
+			c.streak = c.faded(w.now) + 1
+			c.completed, c.proved = min(c.completed+1, c.opened), w.now
 		}
 	}
 }
@@ -91,9 +98,22 @@ func (w *Witness) offer(t packet.Tuple) *uint32 {
 	return &w.offers[t.Src.Hash(t.Dst.Hash(w.seed)^uint64(t.SrcPort)<<16^uint64(t.DstPort))%uint64(len(w.offers))]
 }
 
+// caller returns an address's place, or else the one that it would take.
 func (w *Witness) caller(a packet.Addr) *caller {
-	return &w.callers[a.Hash(w.seed)%uint64(len(w.callers))]
+	const ways = 4
+	set := w.callers[a.Hash(w.seed)%uint64(len(w.callers)/ways)*ways:][:ways]
+	oldest := &set[0]
+	for i := range set {
+		if set[i].addr == a {
+			return &set[i]
+		} else if set[i].proved < oldest.proved {
+			oldest = &set[i]
+		}
+	}
+	return oldest
 }
+
+func (c *caller) faded(now int64) int32 { return c.streak >> max(now/fade-c.proved/fade, 0) }
 
 func (c *caller) recent(now int64) bool { return c.proved != 0 && now-c.proved < memory }
 
@@ -104,6 +124,7 @@ func (w *Witness) find(a netip.Addr) (c caller, ok bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	c = *w.caller(packet.AddrOf(a))
+	c.streak = c.faded(w.now)
 	return c, c.addr == packet.AddrOf(a) && c.recent(w.now)
 }
 
@@ -113,10 +134,11 @@ func (w *Witness) Client(a netip.Addr) bool {
 	return ok
 }
 
-// Real reports whether the connections that an address now opens are its own: it completes nearly all.
+// Real reports whether an address opens many connections, and they are its own: it completes
+// nearly all. These counts are exact, where a few samples may make a bystander look large.
 func (w *Witness) Real(a netip.Addr) bool {
 	c, ok := w.find(a)
-	return ok && c.completed >= 8 && 4*c.completed >= 3*c.opened
+	return ok && c.streak >= leastStreak && 4*c.completed >= 3*c.opened
 }
 
 // Clients returns the latest addresses of an IP version that were clients before some time.

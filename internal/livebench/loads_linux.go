@@ -12,6 +12,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"weir/capture"
 	"weir/capture/files"
 	"weir/internal/lab"
@@ -21,7 +23,7 @@ import (
 // loadNetworks hold the loads' servers.
 const loadNetworks = "172.16.0.0/20,203.0.113.0/24,2001:db8::/112"
 
-// fastest is about what a core can send, and maxFrames are held in memory and sent over again.
+// fastest is about what two cores can send, and maxFrames are held in memory and sent over again.
 const fastest, maxFrames = 1e6, 3e6
 
 // costs sends a load past each sensor alone, at each rate.
@@ -61,14 +63,8 @@ func (r *runner) cost(ctx context.Context, sensor string, frames []capture.Recor
 	if err := hosts[0].Join("out", hosts[1], "wan"); err != nil {
 		return sent, u, err
 	}
-	wire, err := hosts[0].Wire("out")
-	if err != nil {
-		return sent, u, err
-	}
-	defer wire.Close()
-	count := int64(cmp.Or(rate, fastest) * r.Load.Seconds())
 	if sensor == nothing {
-		sent, err = wire.Send(ctx, frames, count, rate)
+		sent, err = r.send(ctx, hosts[0], frames, rate)
 		return sent, u, err
 	}
 	p, err := r.startSensor(ctx, hosts[1], sensor, loadNetworks)
@@ -78,10 +74,36 @@ func (r *runner) cost(ctx context.Context, sensor string, frames []capture.Recor
 	defer p.stop()
 	pause(ctx, 700*time.Millisecond) // its start is not measured
 	from := p.begin()
-	sent, err = wire.Send(ctx, frames, count, rate)
+	sent, err = r.send(ctx, hosts[0], frames, rate)
 	to := p.measure()
 	pause(ctx, 1100*time.Millisecond) // Weir tells of drops once a second
 	return sent, p.usage(from, to), errors.Join(err, p.alive())
+}
+
+// send takes two threads for a rate that one may not reach.
+func (r *runner) send(ctx context.Context, from *lab.Host, frames []capture.Record, rate float64) (all lab.Sent, err error) {
+	parts := make([]lab.Sent, 1)
+	if rate == 0 || rate > 250_000 {
+		parts = make([]lab.Sent, 2)
+	}
+	var senders errgroup.Group
+	for i := range parts {
+		senders.Go(func() error {
+			wire, err := from.Wire("out")
+			if err != nil {
+				return err
+			}
+			defer wire.Close()
+			n := float64(len(parts))
+			parts[i], err = wire.Send(ctx, frames[i*len(frames)/len(parts):], int64(cmp.Or(rate, fastest)*r.Load.Seconds()/n), rate/n)
+			return err
+		})
+	}
+	err = senders.Wait()
+	for _, part := range parts {
+		all.Packets, all.CPU, all.Took = all.Packets+part.Packets, all.CPU+part.CPU, max(all.Took, part.Took)
+	}
+	return all, err
 }
 
 func loadFrames(ctx context.Context, load string, count int) (frames []capture.Record, err error) {

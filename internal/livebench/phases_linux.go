@@ -146,6 +146,9 @@ func (r *runner) play(ctx context.Context, n *lab.Network, p phase, repeat int, 
 	packets, bytes := traffic(n)
 	attacked, reached, start := n.Attacked.Count(), n.Reached.Count(), time.Now()
 	for _, visitors := range v.visitors {
+		if p.regulars && lab.Attackers.Contains(visitors.First) { // not those that the phase before has cut off
+			visitors.First = lab.Nth(lab.Attackers, 101)
+		}
 		visit(visitors, r.Phase)
 	}
 	if p.regulars {

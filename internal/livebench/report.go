@@ -107,7 +107,7 @@ func (r *Results) report() string {
 	}
 	table("Latency in ms", "PHASE\tSENSOR\tFIRST PACKET TO STEP'S END\tTO DECISION\tTO RULE\tSTEP'S END TO RULE\tFIRST PACKET TO RULE", latencies)
 	table("Throughput and cost in each phase", "PHASE\tSENSOR\tPACKETS/S\tMBIT/S\t"+usageHeadings, usages)
-	table("Cost of each sensor alone under a load, in % of a core; the last rates are the most that one core sends", "LOAD\tSENSOR\tKPPS\tKERNEL %\t"+usageHeadings, loads)
+	table("Cost of each sensor alone under a load, in % of a core; the last rates are the most that two threads send", "LOAD\tSENSOR\tKPPS\tKERNEL %\t"+usageHeadings, loads)
 	return b.String()
 }
 

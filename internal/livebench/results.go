@@ -79,7 +79,7 @@ type Latency struct {
 // A Cost is one sensor's under one load.
 type Cost struct {
 	Load    string  `json:"load"`
-	Asked   float64 `json:"asked_pps"` // 0 for as fast as a core sends
+	Asked   float64 `json:"asked_pps"` // 0 for as fast as two cores send
 	Repeat  int     `json:"repeat"`
 	Sensor  string  `json:"sensor"`
 	Packets int64   `json:"packets"`
