@@ -115,6 +115,8 @@ func (c *cluster) advise(s *session, err error) error {
 		return fmt.Errorf("the namenode does not accept the Kerberos login; check HADOOP_CONF_DIR and the clocks: %w", err)
 	case strings.Contains(err.Error(), "StandbyException"):
 		return errors.New("the namenode is a standby: name the nameservice in its place, and set HADOOP_CONF_DIR")
+	case c.options.KerberosClient == nil: // a namenode may hang up before its refusal is read
+		return fmt.Errorf("what answers is no namenode's RPC port, which is often 8020 or 9000, or it refuses a client without Kerberos, which needs HADOOP_CONF_DIR: %w", err)
 	}
 	return fmt.Errorf("what answers is no namenode's RPC port, which is often 8020 or 9000: %w", err)
 }
