@@ -1,8 +1,11 @@
 package window
 
 import (
+	"cmp"
 	"encoding/gob"
+	"errors"
 	"slices"
+	"unsafe"
 
 	"weir/capture/packet"
 )
@@ -69,27 +72,54 @@ func (c *Counting) Restore(all Saved) {
 	}
 }
 
+// The judge waits while it is saved, so its long lists go in as they lie in memory.
 type savedJudge struct {
 	Step, Origin, Learned int64
 	Started               bool
 	Watched               float64
-	Targets               []*target
+	Targets               []savedTarget
 	SampleSteps           [second + 1]int64
 	SampleLeasts          [second + 1]uint64
-	Samples               [second + 1][]Sample
+}
+
+type savedTarget struct {
+	Key             key
+	Tags            []stepTag
+	NextRow, Newest int64
+	Logged, Held    uint64
 }
 
 // Save writes the judge's histories and baselines.
 func (j *Judge) Save(enc *gob.Encoder) error {
 	saved := savedJudge{Step: j.step, Origin: j.origin, Learned: j.learned, Started: j.started, Watched: j.watched}
+	var lists []byte
+	var err error
+	// In pieces, since growing one large buffer would take longer than all else.
+	flush := func() { err, lists = cmp.Or(err, enc.Encode(lists)), lists[:0] }
 	for _, t := range j.all() {
-		saved.Targets = append(saved.Targets, t)
+		saved.Targets = append(saved.Targets, savedTarget{t.Key, t.Tags, t.NextRow, t.Newest, t.Logged, t.Held})
 	}
 	for i := range j.samples {
-		kept := &j.samples[i]
-		saved.SampleSteps[i], saved.SampleLeasts[i], saved.Samples[i] = kept.step, kept.least, kept.all()
+		saved.SampleSteps[i], saved.SampleLeasts[i] = j.samples[i].step, j.samples[i].least
 	}
-	return enc.Encode(saved)
+	err = enc.Encode(saved)
+	for i := range j.samples {
+		lists = appendList(lists, j.samples[i].all())
+		flush()
+	}
+	for _, t := range j.all() {
+		var baseline []Baseline
+		if t.Baseline != nil {
+			baseline = unsafe.Slice(t.Baseline, 1)
+		}
+		if lists = appendList(appendList(appendList(lists, t.Steps), t.Counts), baseline); len(lists) > 256<<10 {
+			flush()
+		}
+	}
+	if len(lists) > 0 {
+		flush()
+	}
+	return err
 }
 
 // Restore reads what Save wrote into a new judge.
@@ -99,13 +129,27 @@ func (j *Judge) Restore(dec *gob.Decoder) error {
 		return err
 	}
 	j.step, j.origin, j.learned, j.started, j.watched = saved.Step, saved.Origin, saved.Learned, saved.Started, saved.Watched
+	var lists []byte
+	more := func() bool { return len(lists) > 0 || dec.Decode(&lists) == nil }
+	damaged := errors.New("the judge's state is damaged")
 	for i := range j.samples {
-		j.samples[i] = stepSamples{step: saved.SampleSteps[i], least: saved.SampleLeasts[i], parts: [][]Sample{saved.Samples[i]}}
+		j.samples[i] = stepSamples{step: saved.SampleSteps[i], least: saved.SampleLeasts[i], parts: make([][]Sample, 1)}
+		if !more() || !parseList(&lists, &j.samples[i].parts[0]) {
+			return damaged
+		}
 	}
 	for _, old := range saved.Targets {
 		t, _ := j.home(old.Key).get(old.Key)
-		old.ref, old.Steps, old.Counts = t.ref, append(t.Steps, old.Steps...), append(t.Counts, old.Counts...)
-		*t = *old
+		t.Tags, t.NextRow, t.Newest, t.Logged, t.Held = old.Tags, old.NextRow, old.Newest, old.Logged, old.Held
+		var steps []stepLog
+		var counts []Count
+		var baseline []Baseline
+		if !more() || !parseList(&lists, &steps) || !parseList(&lists, &counts) || !parseList(&lists, &baseline) {
+			return damaged
+		}
+		if t.Steps, t.Counts = append(t.Steps, steps...), append(t.Counts, counts...); len(baseline) > 0 {
+			t.Baseline = &baseline[0]
+		}
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func keyOf(p netip.Prefix) key {
 }
 
 // A target keeps its recent steps as sparse counts, and adds them up only for a
-// row. Most targets never get one. Its fields are exported to be saved.
+// row. Most targets never get one.
 type target struct {
 	Key      key
 	Steps    []stepLog // oldest first

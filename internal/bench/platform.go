@@ -34,7 +34,7 @@ const judgedWithin, storedWithin = 0.5, 2.0
 var headings = map[string]string{
 	"parsers":  "packets\tparser\tpackets/s",
 	"ceilings": "packets\tto\trate\tworst judged\tworst on HDFS\tlost\tcores busy",
-	"soak":     "packets\tseconds\tjudged\tworst\ton HDFS\tworst",
+	"soak":     "packets\tseconds\tjudged\tworst",
 }
 
 type platform struct {
@@ -136,7 +136,7 @@ func (p *platform) experiment(ctx context.Context, name string, feeds ...*feed) 
 		case "ceilings":
 			err = p.ceilings(ctx, usual, plain)
 		case "soak":
-			if usual.detect, usual.hdfs, usual.length, usual.long = true, plain, p.Soak, true; f == feeds[len(feeds)-1] {
+			if usual.detect, usual.length, usual.long = true, p.Soak, true; f == feeds[len(feeds)-1] {
 				err = p.soak(ctx, usual)
 			}
 		}
@@ -239,23 +239,23 @@ func (p *platform) ceilings(ctx context.Context, t trial, hdfs string) error {
 	return nil
 }
 
-// soak prints the delays in each tenth of one long run.
+// soak prints the delays in each tenth of one long run of the analysis.
 func (p *platform) soak(ctx context.Context, t trial) error {
 	o, err := p.run(ctx, t)
-	if err != nil || len(o.stored.at) == 0 {
+	if err != nil || len(o.judged.at) == 0 {
 		return err
 	}
 	tenth := func(d delays, n int) (part delays) {
 		for i, at := range d.at {
-			if min(int(10*at.Sub(o.stored.at[0])/t.length), 9) == n {
+			if min(int(10*at.Sub(o.judged.at[0])/t.length), 9) == n {
 				part.delay = append(part.delay, d.delay[i])
 			}
 		}
 		return part
 	}
 	for n := range 10 {
-		judged, stored := tenth(o.judged, n), tenth(o.stored, n)
-		fmt.Fprintf(p.out, "%s\tto %.0f\t%.0f\t%.0f\t%.0f\t%.0f\n", t.name, t.length.Seconds()*float64(n+1)/10, 1e3*judged.mean(), 1e3*judged.worst(), 1e3*stored.mean(), 1e3*stored.worst())
+		judged := tenth(o.judged, n)
+		fmt.Fprintf(p.out, "%s\tto %.0f\t%.0f\t%.0f\n", t.name, t.length.Seconds()*float64(n+1)/10, 1e3*judged.mean(), 1e3*judged.worst())
 	}
 	fmt.Fprintf(p.out, "lost: %d\n", o.lost)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/gob"
 	"fmt"
+	"net"
 
 	"weir/capture"
 	"weir/features"
@@ -83,7 +84,7 @@ func (h *lanesHalf) mark(m capture.Mark) ([]byte, error) {
 type savedLanes struct {
 	Step  int64
 	Meter *features.Saved
-	Flows []byte
+	Flows spool
 }
 
 // save returns a copy of the state.
@@ -148,17 +149,24 @@ type stateful interface {
 	Restore(*gob.Decoder) error
 }
 
-func encode(parts ...stateful) (_ []byte, err error) {
-	var state bytes.Buffer
+// A spool keeps each write by itself, so that nothing is copied again as it grows.
+type spool [][]byte
+
+func (s *spool) Write(b []byte) (int, error) {
+	*s = append(*s, bytes.Clone(b))
+	return len(b), nil
+}
+
+func encode(parts ...stateful) (state spool, err error) {
 	enc := gob.NewEncoder(&state)
 	for _, part := range parts {
 		err = cmp.Or(err, part.Save(enc))
 	}
-	return state.Bytes(), err
+	return state, err
 }
 
-func decode(state []byte, parts ...stateful) (err error) {
-	dec := gob.NewDecoder(bytes.NewReader(state))
+func decode(state spool, parts ...stateful) (err error) {
+	dec := gob.NewDecoder((*net.Buffers)((*[][]byte)(&state)))
 	for _, part := range parts {
 		err = cmp.Or(err, part.Restore(dec))
 	}

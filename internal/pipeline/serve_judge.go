@@ -28,7 +28,7 @@ type judgeTask struct {
 
 type savedJudge struct {
 	Match relay.Match
-	State []byte
+	State spool
 	Piece string
 }
 
